@@ -1,0 +1,146 @@
+"""What a user calls: `Model`, and `cfa`, `sem` and `growth`, which build one and sample it."""
+
+import inspect
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.backends.choose import sample_posterior, sample_prior
+from lavbridge.backends.sampler import Sample
+from lavbridge.backends.settings import checked_settings
+from lavbridge.bridge import lavaan
+from lavbridge.errors import ConvergenceWarning, DataError, IdentificationWarning
+from lavbridge.fit import Fit
+from lavbridge.model.defaults import class_priors
+from lavbridge.model.frames import from_frame
+from lavbridge.model.options import checked_options
+from lavbridge.model.sample_moments import from_sample_moments
+from lavbridge.model.spec import Spec, assemble
+from lavbridge.posterior.convergence import identification_note, problems
+from lavbridge.posterior.draws import Posterior
+
+_SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Model:
+    """A model with its data and priors, laid out by lavaan but holding no R object.
+
+    Args:
+        syntax: lavaan's model syntax, in which `prior("normal(0,1)")*x` sets a row's prior.
+        data: A DataFrame. It is not changed.
+        kind: Whose defaults to use: lavaan's "cfa", "sem", "growth" or "lavaan".
+        priors: Prior strings by class: nu, alpha, lambda, beta, theta, psi, rho, tau.
+        sample_cov: A covariance matrix as a DataFrame, in place of `data`; a list or dict for groups.
+        sample_mean: The means that go with `sample_cov`.
+        sample_nobs: The number of rows behind `sample_cov`.
+        **options: lavaan's options in snake case, such as `std_lv`, `group` and `missing`.
+    """
+
+    spec: Spec
+
+    def __init__(
+        self,
+        syntax: str,
+        data: pd.DataFrame | None = None,
+        kind: str = "sem",
+        *,
+        priors: Mapping[str, str] | None = None,
+        sample_cov: Any = None,
+        sample_mean: Any = None,
+        sample_nobs: Any = None,
+        **options: Any,
+    ) -> None:
+        keywords = [*_SAMPLING_KEYWORDS, "priors", "sample_cov", "sample_mean", "sample_nobs"]
+        checked, by_class = checked_options(kind, options, keywords), class_priors(priors)
+        if (data is None) == (sample_cov is None) or (
+            data is not None and not (sample_mean is sample_nobs is None)
+        ):
+            raise DataError(
+                "Give either data, or sample_cov with sample_nobs and perhaps sample_mean."
+            )
+        variables = lavaan.variables(syntax)
+        variables.check(checked)
+        if data is None:
+            prepared = from_sample_moments(sample_cov, sample_mean, sample_nobs, variables, checked)
+        else:
+            prepared = from_frame(data, variables, checked)
+        layout = lavaan.layout(syntax, kind, checked, prepared)
+        object.__setattr__(self, "spec", assemble(layout, prepared, by_class))
+
+    def __repr__(self) -> str:
+        return self.table.to_string()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The parameter table: each row with its fixed value or its prior. Each call gives a copy."""
+        rows = self.spec.rows
+        return self.spec.describe_rows().assign(
+            value=[np.nan if row.free else row.value for row in rows],
+            prior_class=[row.prior_class if row.free else "" for row in rows],
+        )
+
+    def sample(
+        self,
+        backend: str = "auto",
+        chains: int = 4,
+        draws: int | None = None,
+        warmup: int | None = None,
+        seed: int | None = None,
+        cores: int | None = None,
+        progress: bool | None = None,
+    ) -> Fit:
+        """Draw from the posterior.
+
+        Args:
+            backend: "gibbs", "nuts", "stan", or "auto" for the fastest on this model.
+            chains: The number of chains.
+            draws: Draws a chain. By default, sampling goes on until it has converged.
+            warmup: Warm-up iterations a chain. By default, the sampler decides.
+            seed: Fixes the draws, whatever `cores` is.
+            cores: How many chains run at once. By default, as many as there are cores.
+            progress: Whether to show a bar. By default, on a terminal or in a notebook.
+        """
+        settings = checked_settings(backend, chains, draws, warmup, seed, cores, progress)
+        return self._fit(sample_posterior(self.spec, settings))
+
+    def sample_prior(self, **sampling: Any) -> Fit:
+        """Draw from the priors alone, directly where possible. Takes the keywords of `sample`."""
+        return self._fit(sample_prior(self.spec, checked_settings(**sampling)))
+
+    def _fit(self, sample: Sample) -> Fit:
+        posterior, ours = Posterior(self.spec, sample), (str(Path(__file__).parent),)
+        if note := identification_note(posterior):
+            warnings.warn(note, IdentificationWarning, skip_file_prefixes=ours)
+        if doubts := problems(posterior):
+            warnings.warn(
+                " ".join(["The fit did not converge.", *doubts]),
+                ConvergenceWarning,
+                skip_file_prefixes=ours,
+            )
+        return Fit(posterior)
+
+
+def cfa(syntax: str, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+    """Fit a model with the defaults of lavaan's `cfa()`. Takes the keywords of `Model` and `Model.sample`."""
+    return _fit("cfa", syntax, data, keywords)
+
+
+def sem(syntax: str, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+    """Fit a model with the defaults of lavaan's `sem()`. Takes the keywords of `Model` and `Model.sample`."""
+    return _fit("sem", syntax, data, keywords)
+
+
+def growth(syntax: str, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+    """Fit a model with the defaults of lavaan's `growth()`. Takes the keywords of `Model` and `Model.sample`."""
+    return _fit("growth", syntax, data, keywords)
+
+
+def _fit(kind: str, syntax: str, data: pd.DataFrame | None, keywords: dict[str, Any]) -> Fit:
+    sampling = {name: keywords.pop(name) for name in _SAMPLING_KEYWORDS if name in keywords}
+    return Model(syntax, data, kind, **keywords).sample(**sampling)

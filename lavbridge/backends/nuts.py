@@ -1,0 +1,142 @@
+"""The native NUTS back end: chains, and the tuning that they share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from lavbridge.arrays import Floats
+from lavbridge.backends.sampler import Batch
+from lavbridge.backends.settings import Settings
+from lavbridge.backends.workers import Progress, run_chains
+from lavbridge.density.mode import Mode, chain_starts, triangular
+from lavbridge.density.target import gradient_cost
+from lavbridge.density.values import constrain
+from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts
+from lavbridge.kernels.target import Target
+
+ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
+_FIRST_WINDOW, _LAST_METRIC_WINDOW = 25, 400
+
+
+class NutsSampler:
+    """NUTS on one target for each chain. `unseen` is what each redraws between transitions."""
+
+    name = "nuts"
+
+    def __init__(
+        self,
+        targets: Sequence[Target],
+        mode: Mode,
+        settings: Settings,
+        progress: Progress,
+        rngs: Sequence[Generator],
+        unseen: Sequence[Any] = (),
+    ) -> None:
+        self.mode, self.n_warmup, self.thin = mode.u, 0, 1
+        self.draw_cost = 10 * (gradient_cost(targets[0]) + 3e-4 * mode.root.size)
+        self._targets, self._settings, self._progress, self._rngs = (
+            targets,
+            settings,
+            progress,
+            rngs[1:],
+        )
+        self._unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
+        starts = chain_starts(targets[0], mode, settings.chains, rngs[0])
+        self._chains = [new_nuts(u, mode.root, 1.3 * len(u) ** -0.25) for u in starts]
+        self._rates = list(ACCEPTANCE_RATES)
+
+    def warm_up(self) -> None:
+        """Improve the metric over doubling windows until it settles, then the step size."""
+        self._tune(_FIRST_WINDOW)
+
+    def retune(self) -> bool:
+        """Warm up for longer, for a higher acceptance rate."""
+        if len(self._rates) == 1:
+            return False
+        self._rates.pop(0)
+        self._tune(4 * _FIRST_WINDOW)
+        return True
+
+    def draw(self, n: int) -> Batch:
+        """Continue each chain."""
+        u, _, statistics = self._run("sampling", np.zeros(n), self.thin)
+        named = dict(zip(STATISTICS, np.moveaxis(statistics, 2, 0), strict=True))
+        return Batch(constrain(self._targets[0].tape, u)[0], named)
+
+    def _tune(self, window: int) -> None:
+        given = self._settings.warmup
+        if given is not None:
+            for n in np.diff(np.round(given * np.array([0.1, 0.2, 0.4, 0.8]))).astype(int):
+                self._adapt_metric(n)
+            self._adapt(given - round(0.8 * given) + round(0.1 * given))
+            return
+        self._adapt(window // 2)
+        while self._adapt_metric(window) > 1.0 and window < _LAST_METRIC_WINDOW:
+            window *= 2
+        self._adapt(window)
+
+    def _adapt(self, n: int) -> tuple[Floats, Floats]:
+        """Run a window in which each chain tunes its step size, then give all their average."""
+        u, gradients, statistics = self._run("warm-up", 1.5 * (np.arange(n) + 2.0) ** -0.6, 1)
+        self.n_warmup += n
+        for chain in self._chains if n else ():
+            chain.step_size[0] = np.exp(
+                np.log(statistics[:, n // 2 :, STATISTICS.index("step_size")]).mean()
+            )
+        return u, gradients
+
+    def _adapt_metric(self, n: int) -> float:
+        """Run a window and update the metric. Returns the largest change in a log variance."""
+        u, gradients = self._adapt(n)
+        if n < 5:
+            return 0.0
+        root, d = self._chains[0].root, u.shape[2]
+        whitened = np.linalg.solve(root, (u - u.mean(axis=1, keepdims=True)).reshape(-1, d).T).T
+        variances, axes = self._metric(whitened, gradients.reshape(-1, d))
+        root = triangular(root @ (axes * np.sqrt(variances)))
+        for chain in self._chains:
+            chain.root[:] = root
+        return float(abs(np.log(variances)).max())
+
+    def _metric(self, positions: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """The eigenvalues and vectors of the metric that minimizes the Fisher divergence.
+
+        That is the geometric mean of the positions' covariance and the gradients' inverse one. It is
+        exact for a normal target however few the draws, so a short warm-up does no harm.
+        """
+        shrinkage = (5 + positions.shape[1] / 4) * np.eye(positions.shape[1])
+        factor = np.linalg.cholesky(gradients.T @ gradients + shrinkage)
+        values, vectors = np.linalg.eigh(factor.T @ (positions.T @ positions + shrinkage) @ factor)
+        half = np.linalg.solve(factor.T, vectors * np.maximum(values, 1e-300) ** 0.25)
+        variances, axes = np.linalg.eigh(half @ half.T)
+        return np.clip(variances, 1e-8, 1e8), axes
+
+    def _run(self, stage: str, gains: Floats, thin: int) -> tuple[Floats, Floats, Floats]:
+        shape = (len(self._chains), len(gains))
+        u, gradients = np.empty((2, *shape, len(self.mode)))
+        statistics = np.empty((*shape, len(STATISTICS)))
+
+        def arguments(c: int, part: slice) -> tuple[Any, ...]:
+            state = self._chains[c], self._targets[c], self._unseen[c], self._rngs[c]
+            return (
+                *state,
+                thin,
+                self._rates[0],
+                gains[part],
+                u[c, part],
+                gradients[c, part],
+                statistics[c, part],
+            )
+
+        compiled = specialized(advance, *arguments(0, slice(0)))
+        run_chains(
+            self._settings,
+            self._progress,
+            stage,
+            len(gains),
+            lambda c, part: compiled(*arguments(c, part)),
+        )
+        return u, gradients, statistics

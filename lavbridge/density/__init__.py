@@ -1,0 +1,1 @@
+"""Joins a model to the kernels: values, moments, likelihoods and the mode. Back ends and results share it."""

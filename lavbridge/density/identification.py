@@ -1,0 +1,72 @@
+"""Finds the parameters that the data cannot determine: the null space of the moments' Jacobian."""
+
+import numpy as np
+
+from lavbridge.arrays import Floats
+from lavbridge.density.values import constrain, evaluate, implied_moments, in_chunks
+from lavbridge.model.moments import cross_product_root
+from lavbridge.model.spec import Spec
+
+
+def unidentified(spec: Spec, near: Floats) -> list[str]:
+    """The names of the parameters that only their priors identify. `near` is a valid u."""
+    program, tape = spec.program, spec.program.prior
+    d = len(near)
+    # The rank is the same at almost every point, but a mode may be special, such as a zero loading.
+    jitter = np.random.default_rng(0).standard_normal((20, d)) * 0.15 / program.spread
+    points = np.concatenate([jitter, near + jitter, near + jitter / 100, [near]])
+    point = points[np.argmax(np.isfinite(constrain(tape, points)[1]))]
+    steps = np.diag(1e-5 / program.spread)
+    parameters, density = constrain(tape, np.concatenate([point + steps, point - steps]))
+    if not np.isfinite(density).all():
+        return []
+    values = evaluate(tape, parameters)[0]
+    pairs = zip(in_chunks(spec.graph, values[:d]), in_chunks(spec.graph, values[d:]), strict=True)
+    slopes = np.concatenate([_observable(spec, up) - _observable(spec, down) for up, down in pairs])
+    size = np.linalg.norm(slopes, axis=1)
+    size[size < 1e-12] = np.inf
+    strength, directions = np.linalg.eigh((slopes @ slopes.T) / np.outer(size, size))
+    flat = directions[:, strength < 1e-12] / np.where(np.isfinite(size), size, 1.0)[:, None]
+    moves = abs(flat.T @ (parameters[:d] - parameters[d:])) / program.unit[program.parameters]
+    involved = (moves > 1e-4 * moves.max(axis=1, keepdims=True)).any(axis=0)
+    return [spec.rows[k].name for k in program.parameters[involved]]
+
+
+def _observable(spec: Spec, values: Floats) -> Floats:
+    """The moments that the data bear on, in units: an array (row of values, moment)."""
+    graph, data, about = spec.graph, spec.data, spec.data.description
+    p, levels, y, x = (
+        len(graph.observed),
+        graph.n_levels,
+        data.columns(graph.observed),
+        data.columns(graph.covariates),
+    )
+    mean, cov = implied_moments(graph, values)
+    ordinal = np.array([name in data.categories for name in graph.observed])
+    moments = []
+    for group in range(data.n_groups):
+        blocks, together = (
+            range(group * levels, (group + 1) * levels),
+            about.n_observed[group][np.ix_(y, y)] > 0,
+        )
+        seen, (i, j) = np.diag(together), np.nonzero(np.tril(together))
+        scale = np.tile(about.pooled_sd[y], (len(values), 1))
+        scale[:, ordinal] = np.sqrt(
+            np.diagonal(cov[:, blocks[0]], axis1=1, axis2=2)[:, :p][:, ordinal]
+        )
+        total = mean[:, blocks, :p].sum(axis=1) / scale[:, :, None]
+        spread = (
+            cross_product_root(about.covariance[group][np.ix_(x, x)])
+            if len(x)
+            else np.zeros((0, 0))
+        )
+        moments += [cov[:, block, i, j] / (scale[:, i] * scale[:, j]) for block in blocks]
+        moments += [
+            total[:, seen & ~ordinal, 0],
+            (total[:, seen, 1:] @ spread.T).reshape(len(values), -1),
+        ]
+        row, _, item, _ = graph.thresholds[
+            np.isin(graph.thresholds[:, 1], blocks) & seen[graph.thresholds[:, 2]]
+        ].T
+        moments.append(values[:, row] / scale[:, item] - total[:, item, 0])
+    return np.concatenate(moments, axis=1)

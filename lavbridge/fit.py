@@ -1,0 +1,61 @@
+"""What a user gets back: a thin front over `posterior/`."""
+
+from typing import Any
+
+import pandas as pd
+
+from lavbridge.posterior import beside_lavaan, convergence, datatree, summary, tables
+from lavbridge.posterior.draws import Posterior
+
+
+class Fit:
+    """Draws from a model's posterior, or from its prior. Results are computed when asked for."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior = posterior
+
+    def __repr__(self) -> str:
+        return f"<{summary.verdict(self._posterior)[0]}; see .summary()>"
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is under 1.01, every bulk and tail ESS over 400, and nothing diverged."""
+        return not convergence.problems(self._posterior)
+
+    @property
+    def backend(self) -> str:
+        """The sampler that ran."""
+        return self._posterior.sample.backend
+
+    @property
+    def seed(self) -> int:
+        """The seed that reproduces the draws, whether it was given or drawn."""
+        return self._posterior.sample.seed
+
+    def summary(
+        self, standardized: bool = False, prob: float = 0.95, interval: str = "eti"
+    ) -> summary.Summary:
+        """Text laid out like lavaan's summary. `standardized` adds a column of standardized means."""
+        return summary.summary(self._posterior, standardized, prob, interval)
+
+    def parameters(
+        self, standardized: bool = False, prob: float = 0.95, interval: str = "eti"
+    ) -> pd.DataFrame:
+        """Each row of the table with its mean, SD, median, "eti" or "hdi" interval, and diagnostics."""
+        return tables.parameters(self._posterior, standardized, prob, interval)
+
+    def draws(self, standardized: bool = False) -> pd.DataFrame:
+        """A column for each free row and each `:=`, indexed by chain and draw."""
+        return self._posterior.frame(standardized)
+
+    def compare_lavaan(self) -> pd.DataFrame:
+        """The posterior beside lavaan's estimates, with the gap in posterior SDs."""
+        return beside_lavaan.compare_lavaan(self._posterior)
+
+    def to_arviz(self) -> Any:
+        """The draws and the sampler's statistics as an `xarray.DataTree`."""
+        return datatree.to_arviz(self._posterior)
+
+    def to_r(self) -> Any:
+        """A lavaan object, as rpy2 holds it, with the posterior means and covariance."""
+        return beside_lavaan.to_r(self._posterior)

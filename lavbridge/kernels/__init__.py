@@ -1,0 +1,1 @@
+"""Numba code on plain arrays: likelihoods, completions and parameter steps."""

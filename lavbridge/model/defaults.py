@@ -1,0 +1,172 @@
+"""Gives each parameter its prior: from the syntax, from its class, or by default."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean, geometric_mean
+
+from lavbridge.errors import ModelError, listing, suggestion
+from lavbridge.model.constraints import Relations
+from lavbridge.model.data import Data
+from lavbridge.model.graph import Graph, covariance_blocks
+from lavbridge.model.priors import Prior, parse_prior
+from lavbridge.model.table import Role, Row
+from lavbridge.model.units import Units
+
+
+def dpriors() -> dict[str, str]:
+    """blavaan's default priors by class. Unlike ours, they do not follow the data's units."""
+    return {
+        "nu": "normal(0,32)",
+        "alpha": "normal(0,10)",
+        "lambda": "normal(0,10)",
+        "beta": "normal(0,10)",
+        "theta": "gamma(1,.5)[sd]",
+        "psi": "gamma(1,.5)[sd]",
+        "rho": "beta(1,1)",
+        "tau": "normal(0,1.5)",
+    }
+
+
+def class_priors(given: Mapping[str, str] | None) -> dict[str, Prior]:
+    """Parse the `priors` keyword."""
+    if not isinstance(given, Mapping | None):
+        raise ModelError(
+            'priors must map classes to prior strings, as in {"lambda": "normal(1,.5)"}.'
+        )
+    for name, text in (given or {}).items():
+        if name not in dpriors():
+            raise ModelError(
+                f"There is no prior class {name!r}.{suggestion(name, dpriors())} The classes are {listing(dpriors())}."
+            )
+        if not isinstance(text, str):
+            raise ModelError(f'The prior for {name!r} must be a string such as "normal(0,1)".')
+    return {name: parse_prior(text) for name, text in (given or {}).items()}
+
+
+def assign_priors(
+    rows: Sequence[Row],
+    relations: Relations,
+    graph: Graph,
+    units: Units,
+    data: Data,
+    by_class: Mapping[str, Prior],
+) -> dict[int, Prior]:
+    """The prior of each leader that has one."""
+    for row in rows:
+        if row.prior is not None and not row.free and not _free_elsewhere(row, rows):
+            raise ModelError(
+                f"{row.name} has the prior {row.prior} but is fixed. Free it with NA*, or drop the prior."
+            )
+    tied = defaultdict(list)
+    for k, leader in relations.leader.items():
+        tied[leader].append(rows[k])
+    means = dict(zip(data.names, data.description.pooled_mean.tolist(), strict=True))
+    means |= dict.fromkeys(data.categories, 0.0)
+    priors = {}
+    for leader, members in tied.items():
+        explicit = _explicit(members)
+        if explicit and leader in relations.nonlinear:
+            raise ModelError(
+                f"{members[0].name} is set by an equality, so its prior {explicit} has no effect. Drop it."
+            )
+        if explicit or leader not in relations.without_prior:
+            chosen = None if members[0].modelled_covariate else by_class.get(members[0].prior_class)
+            priors[leader] = explicit or chosen or _default(members, units, means)
+            _check_suits(members[0], priors[leader])
+    for _, nodes, cells in covariance_blocks(graph):
+        _spread_joint_prior(rows, relations, priors, nodes, cells)
+    return priors
+
+
+def _free_elsewhere(row: Row, rows: Sequence[Row]) -> bool:
+    """A prior on a row that is fixed in one group reaches the groups in which it is free."""
+    return any(
+        other.free
+        and (other.lhs, other.op, other.rhs, other.level) == (row.lhs, row.op, row.rhs, row.level)
+        for other in rows
+    )
+
+
+def _explicit(members: list[Row]) -> Prior | None:
+    given = {row.prior: row.name for row in members if row.prior is not None}
+    if len(given) > 1:
+        both = " and ".join(f"{prior} on {name}" for prior, name in given.items())
+        raise ModelError(f"Tied parameters have one prior, but the syntax gives {both}.")
+    return next(iter(given), None)
+
+
+def _default(members: list[Row], units: Units, means: Mapping[str, float]) -> Prior:
+    """blavaan's defaults as they would read on standardized data, pooled over tied rows."""
+    first = members[0]
+    unit = geometric_mean(units.of(row) for row in members)
+    reach = max(units.reach[row.level, row.target] for row in members)
+    slope = 2.5 if (first.level, first.target) in units.probit else 10.0
+    if first.role is Role.COVARIANCE:
+        return Prior("beta", (1.0, 1.0))
+    if first.role is Role.VARIANCE:
+        return Prior("gamma", (1.0, _rounded(0.5 / math.sqrt(unit))), "sd")
+    if first.role is Role.THRESHOLD:
+        return Prior(
+            "normal", (0.0, _rounded(math.hypot(3.0, slope * reach)) if first.rhs == "t1" else 1.5)
+        )
+    if first.op != "~1":
+        return Prior("normal", (0.0, _rounded(slope * unit)))
+    centers = [means.get(row.lhs, 0.0) for row in members]
+    width = 32.0 if first.prior_class == "nu" and slope == 10.0 else slope
+    sd = _rounded(math.hypot(unit * width, unit * slope * reach, max(centers) - min(centers)))
+    return Prior("normal", (round(fmean(centers), 3 - math.floor(math.log10(sd))) + 0.0, sd))
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.4g}")
+
+
+def _check_suits(row: Row, prior: Prior) -> None:
+    needs = {"lkj_corr": Role.COVARIANCE, "inv_wishart": Role.VARIANCE}.get(prior.family)
+    lower, upper = prior.support
+    if prior.scale and (row.role is not Role.VARIANCE or prior.is_joint):
+        problem = f"[{prior.scale}] applies only to the prior of a single variance"
+    elif needs is not None and row.role is not needs:
+        problem = f"{prior.family} is a prior for a {needs}"
+    elif row.role is Role.VARIANCE and upper <= 0:
+        problem = "a variance is positive"
+    elif row.role is Role.COVARIANCE and (upper <= -1 or lower >= 1):
+        problem = "a covariance's prior is on the correlation, between -1 and 1"
+    else:
+        return
+    raise ModelError(f"The prior {prior} does not suit {row.name}: {problem}.")
+
+
+def _spread_joint_prior(
+    rows: Sequence[Row],
+    relations: Relations,
+    priors: dict[int, Prior],
+    nodes: list[int],
+    cells: Mapping[tuple[int, int], int],
+) -> None:
+    """Check that a prior on a whole block has the block to itself, and give it to every cell."""
+    leaders = {pair: relations.leader.get(k, -1) for pair, k in cells.items() if pair[0] <= pair[1]}
+    joint = {priors[k] for k in leaders.values() if k in priors and priors[k].is_joint}
+    if not joint:
+        return
+    prior, names = (
+        min(joint, key=lambda p: p.family),
+        listing(rows[cells[i, i]].lhs for i in nodes if (i, i) in cells),
+    )
+    if prior.family == "lkj_corr":
+        if len(joint) > 1:
+            raise ModelError(f"The correlations among {names} have more than one lkj_corr prior.")
+        return
+    own = set(leaders.values()) & set(relations.parameters)
+    variances = {priors.get(leaders.get((i, i), -1)) for i in nodes}
+    explicit = {rows[k].prior for k in cells.values()} - {None, prior}
+    if len(own) < len(nodes) * (len(nodes) + 1) // 2 or variances != {prior} or explicit:
+        raise ModelError(
+            f"{prior} needs the variances and covariances of {names} to be free, untied and under no other prior."
+        )
+    if prior.arguments[0] <= len(nodes) - 1:
+        raise ModelError(
+            f"{prior} is improper on the {len(nodes)} variables {names}: df must exceed {len(nodes) - 1}."
+        )
+    priors.update(dict.fromkeys(own, prior))

@@ -1,0 +1,76 @@
+"""lavaan's description of a model, as plain data, and the parts of it that we refuse."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lavbridge.errors import ModelError
+from lavbridge.model.options import Options
+
+_OPERATORS = {"=~", "~", "~~", "~1", "|", "~*~", ":=", "==", "<", ">", ":"}
+_NOT_BUILT = {
+    "<~": "Composites (<~) are",
+    "|~": "Instruments (|~) are",
+    "efa": "Exploratory blocks, efa(), are",
+    "rv": "Random slopes, rv(), are",
+    "class": "class: blocks are",
+    "block": "block: blocks are",
+}
+_COLUMNS = set(
+    "id lhs op rhs user block group level free ustart exo label plabel prior lower upper "
+    "start est se mat row col fixed equal mod.idx".split()
+)
+_LEVELS_EXAMPLE = "level: 1\n  fw =~ y1 + y2 + y3\nlevel: 2\n  fb =~ y1 + y2 + y3"
+
+
+@dataclass(frozen=True)
+class Variables:
+    """What the syntax mentions, before any data are seen."""
+
+    observed: list[str]
+    endogenous: list[str]
+    latent: list[str]
+    operators: list[str]
+    columns: list[str]
+    blocks: list[str]
+
+    def check(self, options: Options) -> None:
+        """Refuse what is not supported, and options that the syntax contradicts."""
+        refuse_unknown(self.operators, self.columns, self.blocks)
+        for name in self.observed + self.latent:
+            if ":" in name and set(name.split(":")) & set(self.latent):
+                raise ModelError(
+                    f"{name} is an interaction with a latent variable, which is not supported."
+                )
+        if options.cluster is not None and "level" not in self.blocks:
+            raise ModelError(
+                "cluster= needs a model for each level. In lavaan it would only correct the standard "
+                f"errors, and ignoring it would understate the uncertainty. Write:\n{_LEVELS_EXAMPLE}"
+            )
+        if options.cluster is None and "level" in self.blocks:
+            raise ModelError(
+                "The syntax has level: blocks, so name the column of clusters in cluster=."
+            )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A model as the user gave it, with the columns of lavaan's parameter table for it."""
+
+    syntax: str
+    kind: str
+    options: Options
+    table: Mapping[str, list[Any]]
+
+
+def refuse_unknown(operators: list[str], columns: list[str], blocks: list[str]) -> None:
+    """Raise a ModelError for any operator, table column or kind of block that we do not translate."""
+    unknown = (
+        (set(operators) - _OPERATORS)
+        | (set(columns) - _COLUMNS)
+        | (set(blocks) - {"group", "level"})
+    )
+    for name in sorted(unknown):
+        raise ModelError(
+            f"{_NOT_BUILT.get(name, f'The lavaan feature {name!r} is')} not supported."
+        )

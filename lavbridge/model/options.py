@@ -1,0 +1,117 @@
+"""The keywords that shape a model, checked."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lavbridge.errors import ModelError, listing, suggestion
+
+KINDS = ("cfa", "sem", "growth", "lavaan")
+_SWITCHES = (
+    "std_lv fixed_x orthogonal orthogonal_x orthogonal_y int_ov_free int_lv_free marker_int_zero "
+    "auto_fix_first auto_fix_single auto_var auto_cov_lv_x auto_cov_y auto_th auto_delta"
+).split()
+_GROUP_EQUAL = (
+    "loadings intercepts means thresholds regressions residuals residual.covariances "
+    "lv.variances lv.covariances"
+).split()
+_MISSING = {"fiml": "fiml", "ml": "fiml", "ml.x": "fiml", "fiml.x": "fiml", "listwise": "listwise"}
+_NOT_BUILT = {
+    "sampling_weights": "Sampling weights are not supported.",
+    "rotation": "Exploratory blocks and rotation are not supported.",
+    "std_ov": "std_ov is not supported: standardize the columns, or use standardized=True.",
+    "estimator": "estimator is not an option: the estimate is always the posterior.",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """`layout` holds the options that go to lavaan as they are; the rest concern the data."""
+
+    layout: Mapping[str, Any] = field(default_factory=dict)
+    group: Hashable | None = None
+    group_label: tuple[Any, ...] | None = None
+    cluster: Hashable | None = None
+    ordered: tuple[str, ...] | bool = False
+    missing: str = "fiml"
+    parameterization: str = "theta"
+    meanstructure: bool | None = None
+
+
+def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
+    """Options from a user's keywords. `also_known` only helps to suggest a spelling."""
+    _choice("kind", kind, KINDS)
+    rest = {name: value for name, value in given.items() if value is not None}
+    layout: dict[str, Any] = {
+        name: _switch(name, rest.pop(name)) for name in _SWITCHES if name in rest
+    }
+    for name, choices in (
+        ("group_equal", _GROUP_EQUAL),
+        ("effect_coding", ("loadings", "intercepts")),
+    ):
+        if name == "effect_coding" and isinstance(rest.get(name), bool):
+            layout[name] = rest.pop(name)
+        elif values := _names(name, rest.pop(name, ())):
+            layout[name] = tuple(_choice(name, value, choices) for value in values)
+    if partial := _names("group_partial", rest.pop("group_partial", ())):
+        layout["group_partial"] = tuple("".join(name.split()) for name in partial)
+    ordered, labels = rest.pop("ordered", False), rest.pop("group_label", None)
+    options = Options(
+        layout=layout,
+        group=_column("group", rest.pop("group", None)),
+        group_label=None if labels is None else tuple(np.atleast_1d(labels).tolist()),
+        cluster=_column("cluster", rest.pop("cluster", None)),
+        ordered=ordered if isinstance(ordered, bool) else _names("ordered", ordered),
+        missing=_MISSING[_choice("missing", rest.pop("missing", "fiml"), _MISSING)],
+        parameterization=_choice(
+            "parameterization", rest.pop("parameterization", "theta"), ("theta", "delta")
+        ),
+        meanstructure=_switch("meanstructure", rest.pop("meanstructure"))
+        if "meanstructure" in rest
+        else None,
+    )
+    for name in rest:
+        known = [
+            *_SWITCHES,
+            *vars(options),
+            "group_equal",
+            "group_partial",
+            "effect_coding",
+            *also_known,
+        ]
+        raise ModelError(
+            _NOT_BUILT.get(name) or f"There is no option {name!r}.{suggestion(name, known)}"
+        )
+    return options
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ModelError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def _choice(name: str, value: Any, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        known = listing(map(repr, choices), most=20)
+        raise ModelError(
+            f"{name} cannot be {value!r}.{suggestion(value, choices)} Use one of {known}."
+        )
+    return value
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    values = (
+        tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    )
+    if not all(isinstance(item, str) for item in values):
+        raise ModelError(f"{name} must be a string or a list of strings, not {value!r}.")
+    return tuple(str(item) for item in values if item)
+
+
+def _column(name: str, value: Any) -> Hashable | None:
+    if not isinstance(value, str | int | None):
+        raise ModelError(f"{name} must be the name of one column.")
+    return value

@@ -1,0 +1,70 @@
+"""The whole model, frozen: what back ends sample and what results are computed from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lavbridge.model.constraints import Relations, relate
+from lavbridge.model.data import Data
+from lavbridge.model.defaults import assign_priors
+from lavbridge.model.graph import Graph, path_graph
+from lavbridge.model.layout import Layout
+from lavbridge.model.priors import Prior
+from lavbridge.model.program import Program, write_program
+from lavbridge.model.table import Role, Row, table_rows
+from lavbridge.model.units import Units, find_units
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """Everything after `by_class` follows from the fields up to it, through `assemble`."""
+
+    layout: Layout
+    data: Data
+    by_class: Mapping[str, Prior]
+    rows: tuple[Row, ...]
+    relations: Relations
+    graph: Graph
+    units: Units
+    priors: Mapping[int, Prior]  # by leader row
+    program: Program
+
+    @property
+    def reported(self) -> list[int]:
+        """The rows that have draws: the free ones and each `:=`."""
+        return [k for k, row in enumerate(self.rows) if row.free or row.role is Role.DEFINED]
+
+    def named_priors(self) -> dict[str, Prior]:
+        """Each prior by its leader's name, as `assemble` takes them to hold defaults fixed."""
+        return {self.rows[k].name: prior for k, prior in self.priors.items()}
+
+    def describe_rows(self) -> pd.DataFrame:
+        """The columns that say which parameter each row is, and its prior."""
+        rows, labels = self.rows, (None, *self.data.group_labels)
+        priors = [self.priors.get(self.relations.leader.get(k, -1), "") for k in range(len(rows))]
+        columns = {
+            name: [getattr(row, name) for row in rows] for name in ("lhs", "op", "rhs", "group")
+        }
+        columns["group_label"] = pd.array([labels[row.group] for row in rows], dtype=object)
+        columns |= {
+            name: [getattr(row, name) for row in rows] for name in ("level", "label", "free")
+        }
+        return pd.DataFrame(columns | {"prior": [str(prior) for prior in priors]})
+
+
+def assemble(
+    layout: Layout,
+    data: Data,
+    by_class: Mapping[str, Prior],
+    held: Mapping[str, Prior] | None = None,
+) -> Spec:
+    """Build a model without R. `held` gives priors by row name, in place of recomputed defaults."""
+    rows, covariates = table_rows(layout, data)
+    relations = relate(rows, layout)
+    graph = path_graph(rows, covariates, data)
+    units = find_units(rows, relations, data)
+    priors = assign_priors(rows, relations, graph, units, data, by_class)
+    priors = {k: (held or {}).get(rows[k].name, prior) for k, prior in priors.items()}
+    program = write_program(rows, relations, graph, units, data, priors)
+    return Spec(layout, data, by_class, rows, relations, graph, units, priors, program)

@@ -1,0 +1,190 @@
+"""The rows of the parameter table, translated from lavaan's."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from lavbridge.errors import DataError, ModelError, suggestion
+from lavbridge.model.data import Data
+from lavbridge.model.layout import Layout, refuse_unknown
+from lavbridge.model.priors import Prior, parse_prior
+
+CONSTRAINT_OPERATORS = ("==", "<", ">")
+_MATRICES = {
+    "lambda": "lambda", "beta": "beta", "gamma": "beta", "theta": "theta", "psi": "psi",
+    "cov.x": "psi", "nu": "nu", "alpha": "alpha", "mean.x": "nu", "tau": "tau", "delta": "", "": "",
+}  # fmt: skip
+
+
+class Role(StrEnum):
+    """What a row is in the model."""
+
+    COEFFICIENT = "coefficient"  # a loading, slope or intercept
+    VARIANCE = "variance"
+    COVARIANCE = "covariance"
+    THRESHOLD = "threshold"
+    SCALE = "scale"  # lavaan's ~*~, which the theta parameterization does not use
+    DEFINED = "defined"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row. `group` and `level` count from 1 and `block` from 0; a `:=` row has 0, 0 and -1."""
+
+    lhs: str
+    op: str
+    rhs: str
+    group: int
+    level: int
+    block: int
+    label: str
+    plabel: str
+    role: Role
+    prior_class: str
+    free: bool
+    value: float  # a fixed row's value; a free row's start(), or NaN
+    prior: Prior | None  # from prior() in the syntax
+    bounds: tuple[float, float]
+    exogenous: bool  # a moment of a covariate under fixed_x
+    modelled_covariate: bool = False  # such a moment, freed because we cannot condition on it
+
+    @property
+    def name(self) -> str:
+        """The row's name among the draws, such as `f=~x2`, `x1~1.g2` or a `:=` label."""
+        if self.role is Role.DEFINED:
+            return self.lhs
+        group = f".g{self.group}" if self.group > 1 else ""
+        return f"{self.lhs}{self.op}{self.rhs}{group}" + (
+            f".l{self.level}" if self.level > 1 else ""
+        )
+
+    @property
+    def target(self) -> str:
+        """The variable whose equation holds this row."""
+        return self.rhs if self.op == "=~" else self.lhs
+
+    @property
+    def source(self) -> str:
+        """The other variable: a path's origin, or a covariance's second variable."""
+        return self.lhs if self.op == "=~" else self.rhs
+
+
+def table_rows(layout: Layout, data: Data) -> tuple[tuple[Row, ...], tuple[str, ...]]:
+    """The rows without the constraints, and the covariates that the likelihood conditions on."""
+    table = layout.table
+    refuse_unknown(table["op"], list(table), [])
+    records = [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
+    n_blocks, n_levels = max(table["block"]), 1 if layout.options.cluster is None else 2
+    if n_blocks != data.n_groups * n_levels:
+        raise ModelError(
+            f"The syntax has {n_blocks} blocks, but the data have {data.n_groups} group(s) "
+            f"of {n_levels} level(s). At most two levels are supported."
+        )
+    observed = set(data.names)
+    rows = [
+        _row(record, n_levels, observed)
+        for record in records
+        if record["op"] not in CONSTRAINT_OPERATORS
+    ]
+    _check_group_options(rows, layout, data)
+    covariates = _conditioned_covariates(rows, data)
+    return tuple(_with_moment(row, covariates, data) for row in rows), covariates
+
+
+def simple_bounds(syntax: str) -> list[tuple[str, str, str]]:
+    """Statements such as `a > 0.5`. lavaan moves them off its table and keeps one of each kind."""
+    pattern = re.compile(
+        r"\s*([^\W\d][\w.]*|\.p\d+\.)\s*([<>])\s*([-+]?\s*[\d.]+(?:[eE][-+]?\d+)?)\s*"
+    )
+    statements = re.split(r"[;\r\n]", re.sub(r"[#!][^\r\n]*", "", syntax))
+    return [(m[1], m[2], m[3]) for statement in statements if (m := pattern.fullmatch(statement))]
+
+
+def _row(record: dict[str, Any], n_levels: int, observed: set[str]) -> Row:
+    lhs, op, rhs, block = record["lhs"], record["op"], record["rhs"], int(record["block"]) - 1
+    if record["mat"] not in _MATRICES:
+        raise ModelError(
+            f"{lhs} {op} {rhs} is in lavaan's matrix {record['mat']!r}, which is not supported."
+        )
+    if op in ("=~", "~") and lhs == rhs:
+        raise ModelError(f"{lhs} {op} {rhs} makes a variable its own cause.")
+    roles = {
+        "~~": Role.VARIANCE if lhs == rhs else Role.COVARIANCE,
+        "|": Role.THRESHOLD,
+        "~*~": Role.SCALE,
+        ":=": Role.DEFINED,
+    }
+    role, prior_class = roles.get(op, Role.COEFFICIENT), _MATRICES[record["mat"]]
+    if role is Role.COVARIANCE:
+        prior_class = "rho"
+    elif op == "~1" and lhs in observed:
+        prior_class = "nu"
+    free, prior = record["free"] > 0, record.get("prior")
+    lower, upper = record.get("lower", math.nan), record.get("upper", math.nan)
+    return Row(
+        lhs=lhs,
+        op=op,
+        rhs=rhs,
+        group=block // n_levels + 1,
+        level=block % n_levels + 1 if block >= 0 else 0,
+        block=block,
+        label=record["label"],
+        plabel=record["plabel"],
+        role=role,
+        prior_class=prior_class,
+        free=free,
+        value=float(record["ustart"]),
+        prior=parse_prior(prior) if prior else None,
+        bounds=(
+            lower if free and lower > -math.inf else -math.inf,
+            upper if free and upper < math.inf else math.inf,
+        ),
+        exogenous=bool(record["exo"]) and op in ("~~", "~1") and not free,
+    )
+
+
+def _check_group_options(rows: list[Row], layout: Layout, data: Data) -> None:
+    options = layout.options.layout
+    for name in ("group_equal", "group_partial"):
+        if name in options and data.n_groups == 1:
+            raise ModelError(f"{name} needs at least two groups. Name their column in group=.")
+    names = {f"{row.lhs}{row.op}{row.rhs}" for row in rows} | {row.label for row in rows}
+    for name in options.get("group_partial", ()):
+        if name not in names:
+            raise ModelError(
+                f"group_partial names {name!r}, which is not in the model.{suggestion(name, names)}"
+            )
+
+
+def _conditioned_covariates(rows: list[Row], data: Data) -> tuple[str, ...]:
+    """A covariate with holes, or with a part at each level, must be modelled.
+
+    So must those beside it, with which it is correlated.
+    """
+    variances = [row for row in rows if row.role is Role.VARIANCE]
+    exogenous = {(row.lhs, row.level) for row in variances if row.exogenous}
+    modelled = {row.lhs for row in variances if not row.exogenous}
+    modelled |= {name for name, level in exogenous if (name, 3 - level) in exogenous}
+    modelled |= {
+        name for name, holes in zip(data.names, data.description.incomplete, strict=True) if holes
+    }
+    levels = {level for name, level in exogenous if name in modelled}
+    kept = {name for name, level in exogenous if level not in levels}
+    return tuple(name for name in data.names if name in kept)
+
+
+def _with_moment(row: Row, covariates: tuple[str, ...], data: Data) -> Row:
+    """Replace lavaan's placeholder for a covariate's moment by the sample's, or free it."""
+    if not row.exogenous or not math.isnan(row.value):
+        return row
+    if row.lhs not in covariates:
+        return replace(row, free=True, exogenous=False, modelled_covariate=True)
+    about, group, i = data.description, row.group - 1, data.names.index(row.lhs)
+    mean = about.mean if row.level == 1 else about.cluster_mean
+    covariance = about.covariance if row.level == 1 else about.cluster_covariance
+    if mean is None or covariance is None:
+        raise DataError("A two-level model needs the rows and their clusters.")
+    value = mean[group, i] if row.op == "~1" else covariance[group, i, data.names.index(row.rhs)]
+    return replace(row, value=float(value))

@@ -1,0 +1,146 @@
+"""The natural size of each variable, from which default priors and starting values take their scale."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from lavbridge.model.constraints import Relations
+from lavbridge.model.data import Data
+from lavbridge.model.table import Role, Row
+
+type Key = tuple[int, str]  # a level and a name: units pool over groups
+
+
+@dataclass(frozen=True)
+class Units:
+    """An observed variable's unit is its SD, an ordinal item's 1, and a factor's that of its scaling."""
+
+    size: Mapping[Key, float]
+    probit: frozenset[Key]  # ordinal items, and factors measured by nothing else
+    reach: Mapping[Key, float]  # how far uncentred variables can move its intercept, in SDs
+
+    def of(self, row: Row) -> float:
+        """The unit of a row's value."""
+        target = self.size[row.level, row.target]
+        if row.op in ("~1", "|", "~*~"):
+            return target
+        source = self.size[row.level, row.source]
+        return target * source if row.op == "~~" else target / source
+
+
+def find_units(rows: Sequence[Row], relations: Relations, data: Data) -> Units:
+    """Units for every variable at every level."""
+    levels = {row.level for row in rows if row.level}
+    sds = dict(zip(data.names, data.description.pooled_sd.tolist(), strict=True))
+    size = {
+        (level, name): 1.0 if name in data.categories else sd
+        for level in levels
+        for name, sd in sds.items()
+    }
+    paths = [
+        (k, row)
+        for k, row in enumerate(rows)
+        if row.op in ("=~", "~") and (row.free or row.value != 0)
+    ]
+    latent = list(
+        dict.fromkeys((row.level, row.lhs) for row in rows if row.level and row.lhs not in sds)
+    )
+    while unknown := [key for key in latent if key not in size]:
+        for rule in (_by_marker, _by_variance, _by_tie, _by_indicators):
+            if found := rule(rows, paths, relations, size):
+                size |= found
+                break
+        else:
+            size |= dict.fromkeys(unknown, 1.0)
+    return Units(size, _probit(paths, data), _reach(rows, paths, data, list(size)))
+
+
+type _Paths = list[tuple[int, Row]]
+
+
+def _open_paths(paths: _Paths, size: Mapping[Key, float]) -> _Paths:
+    """The paths from a variable without a unit to one that has one."""
+    return [
+        (k, row)
+        for k, row in paths
+        if (row.level, row.source) not in size and (row.level, row.target) in size
+    ]
+
+
+def _by_marker(
+    rows: Sequence[Row], paths: _Paths, relations: Relations, size: Mapping[Key, float]
+) -> dict[Key, float]:
+    found: dict[Key, float] = {}
+    for _, row in _open_paths(paths, size):
+        if not row.free:
+            key, unit = (row.level, row.source), size[row.level, row.target] / abs(row.value)
+            found[key] = min(unit, found.get(key, math.inf))
+    return found
+
+
+def _by_variance(
+    rows: Sequence[Row], paths: _Paths, relations: Relations, size: Mapping[Key, float]
+) -> dict[Key, float]:
+    fixed = [row for row in rows if row.role is Role.VARIANCE and not row.free and row.value > 0]
+    return {
+        (row.level, row.lhs): math.sqrt(row.value)
+        for row in fixed
+        if (row.level, row.lhs) not in size
+    }
+
+
+def _by_tie(
+    rows: Sequence[Row], paths: _Paths, relations: Relations, size: Mapping[Key, float]
+) -> dict[Key, float]:
+    scaled = {
+        relations.leader[k]: size[row.level, row.source]
+        for k, row in paths
+        if row.free and (row.level, row.source) in size
+    }
+    leaders = [(relations.leader.get(k), row) for k, row in _open_paths(paths, size)]
+    return {(row.level, row.source): scaled[leader] for leader, row in leaders if leader in scaled}
+
+
+def _by_indicators(
+    rows: Sequence[Row], paths: _Paths, relations: Relations, size: Mapping[Key, float]
+) -> dict[Key, float]:
+    targets = defaultdict(list)
+    for _, row in _open_paths(paths, size):
+        targets[row.level, row.source].append(size[row.level, row.target])
+    return {key: geometric_mean(units) for key, units in targets.items()}
+
+
+def _probit(paths: _Paths, data: Data) -> frozenset[Key]:
+    probit = {(level, name) for name in data.categories for level in (1, 2)}
+    indicators = defaultdict(set)
+    for _, row in paths:
+        if row.op == "=~":
+            indicators[row.level, row.lhs].add((row.level, row.rhs))
+    while added := {
+        key for key, keys in indicators.items() if key not in probit and keys <= probit
+    }:
+        probit |= added
+    return frozenset(probit)
+
+
+def _reach(rows: Sequence[Row], paths: _Paths, data: Data, keys: list[Key]) -> dict[Key, float]:
+    """An intercept offsets each observed cause's mean, and any mean that no intercept of its own absorbs."""
+    about = data.description
+    distance = dict(
+        zip(data.names, (abs(about.pooled_mean) / about.pooled_sd).tolist(), strict=True)
+    )
+    distance |= dict.fromkeys(data.categories, 0.0)
+    absorbed = {row.lhs for row in rows if row.op == "~1" and (row.free or row.exogenous)}
+    pinned = max((far for name, far in distance.items() if name not in absorbed), default=0.0)
+    causes: dict[str, set[str]] = defaultdict(set)
+    for _, row in paths:
+        causes[row.target].add(row.source)
+    reach = {}
+    for level, name in keys:
+        ancestors, newest = set[str](), {name}
+        while newest := set().union(*(causes[node] for node in newest)) - ancestors:
+            ancestors |= newest
+        reach[level, name] = pinned + math.fsum(distance.get(node, 0.0) for node in ancestors)
+    return reach

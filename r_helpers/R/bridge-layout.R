@@ -1,0 +1,39 @@
+model_variables <- function(syntax) {
+  register_prior_modifier()
+  flat <- lavaan::lavParseModelString(syntax)
+  list(
+    observed = as.list(unique(lavaan::lavNames(flat, "ov"))),
+    endogenous = as.list(unique(lavaan::lavNames(flat, "ov.nox"))),
+    latent = as.list(unique(lavaan::lavNames(flat, "lv"))),
+    operators = as.list(unique(flat$op)),
+    columns = as.list(names(flat)),
+    blocks = as.list(unique(tolower(flat$lhs[flat$op == ":"])))
+  )
+}
+
+# A table depends on the data only through its names, groups and numbers of categories. Laying it
+# out on a small made-up frame is quick, and avoids lavaan's refusal of data that we can fit.
+stand_in_data <- function(names, n_categories, n_groups) {
+  n <- 4 * max(5, unlist(n_categories))
+  row <- seq_len(n * n_groups)
+  columns <- lapply(seq_along(names), function(j) {
+    if (names[j] %in% names(n_categories)) {
+      ordered((row + j) %% n_categories[[names[j]]])
+    } else {
+      sin(row * j + j^2)
+    }
+  })
+  names(columns) <- names
+  list2DF(c(columns, list(.group = (row - 1) %/% n + 1, .cluster = (row - 1) %/% 4 + 1)))
+}
+
+model_layout <- function(syntax, kind, options, names, n_categories, n_groups) {
+  options$data <- stand_in_data(names, n_categories, n_groups)
+  nothing_fitted <- list(
+    do.fit = FALSE, samplestats = FALSE, h1 = FALSE, implied = FALSE, loglik = FALSE,
+    baseline = FALSE, se = "none", test = "none", check.start = FALSE
+  )
+  fit <- call_lavaan(kind, syntax, c(options, nothing_fitted))
+  table <- lavaan::lavMatrixRepresentation(lavaan::parTable(fit))
+  lapply(table, as.vector)
+}

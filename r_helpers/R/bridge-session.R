@@ -1,0 +1,42 @@
+# The bridge-*.R files are what Python calls through rpy2. They use base R and lavaan's exports.
+
+installed_versions <- function() {
+  found <- suppressMessages(requireNamespace("lavaan", quietly = TRUE))
+  list(
+    r = as.character(getRversion()),
+    lavaan = if (found) as.character(getNamespaceVersion("lavaan")) else NULL
+  )
+}
+
+# Calls a function and returns its value with the conditions that Python would otherwise not see.
+guarded <- function(fun, arguments) {
+  warnings <- character()
+  old <- options(OutDec = ".", warn = 0)
+  on.exit(options(old))
+  outcome <- tryCatch(
+    withCallingHandlers(
+      list(value = do.call(fun, arguments)),
+      warning = function(condition) {
+        warnings <<- c(warnings, conditionMessage(condition))
+        invokeRestart("muffleWarning")
+      },
+      message = function(condition) invokeRestart("muffleMessage")
+    ),
+    error = function(condition) list(error = conditionMessage(condition)),
+    interrupt = function(condition) list(interrupted = TRUE)
+  )
+  c(outcome, list(warnings = as.list(unique(warnings))))
+}
+
+# Without this, lavaan's parser rejects prior("...")*x.
+register_prior_modifier <- function() {
+  modifier <- data.frame(mod = "prior", side = "r", expect = "char")
+  invisible(lavaan::lav_parse_options("lavbridge", modifiers = modifier))
+}
+
+# lavaan's cfa() and its kin rewrite their own call, so they must be called by name.
+call_lavaan <- function(kind, model, arguments) {
+  arguments <- c(list(model = model), arguments)
+  call <- as.call(c(call("::", quote(lavaan), as.name(kind)), sapply(names(arguments), as.name)))
+  eval(call, list2env(arguments, parent = baseenv()))
+}
