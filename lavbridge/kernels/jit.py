@@ -3,6 +3,9 @@
 A `kernel` is called by other kernels only and may not allocate. It is compiled without reference
 counting and without a Python wrapper, which halves the time to compile it and the time to pass it
 a NamedTuple of arrays. An `entry` is called from Python and may allocate.
+
+A kernel cannot return an array or assign to a slice. Do not use numba's `inline="always"`: its
+dead-code pass drops writes to arrays that are held in a NamedTuple.
 """
 
 import hashlib
@@ -36,11 +39,6 @@ _CACHE_DIRECTORY = _cache_directory()
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Make a function callable from compiled code. From Python it runs uncompiled."""
     return cast(F, register_jitable(**_KERNEL)(function))
-
-
-def view[F: Callable[..., Any]](function: F) -> F:
-    """A kernel that returns part of an array, which without reference counts needs inlining."""
-    return cast(F, register_jitable(inline="always", _nrt=True)(function))
 
 
 def entry[F: Callable[..., Any]](function: F) -> F:

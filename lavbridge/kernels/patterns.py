@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.jit import implements, kernel, view
+from lavbridge.kernels.jit import implements, kernel
 from lavbridge.kernels.linalg import (
     add_scaled,
     cholesky,
@@ -70,12 +70,6 @@ def new_pattern_work(n_rows: int, n_patterns: int, n_z: int, p: int) -> PatternW
     return PatternWork(*(np.zeros(shape) for shape in shapes))
 
 
-@view
-def missing_in(data: Patterns, pattern: int) -> Ints:
-    """The variables that a pattern lacks."""
-    return data.missing[data.missing_start[pattern] : data.missing_start[pattern + 1]]
-
-
 @kernel
 def rows_of(data: Patterns, block: int) -> tuple[int, int]:
     """The range of a block's root rows."""
@@ -93,7 +87,7 @@ def set_residuals(data: Patterns, mean: Floats, block: int) -> None:
         for i in range(p):
             e[i] = y[i] - e[i]
     for pattern in range(data.block_start[block], data.block_start[block + 1]):
-        for i in missing_in(data, pattern):
+        for i in data.missing[data.missing_start[pattern] : data.missing_start[pattern + 1]]:
             for r in range(data.row_start[pattern], data.row_start[pattern + 1]):
                 residual[r, i] = 0.0
     matmul(residual[first:last], work.precision, work.weighted[first:last])
@@ -111,7 +105,8 @@ def factor_holes(precision: Floats, missing: Ints, out: Floats) -> float:
 @kernel
 def _fill_holes(data: Patterns, pattern: int, derive: bool) -> float:
     """Put conditional means in a pattern's holes and update P f. Returns log |P_mm|."""
-    work, missing = data.work, missing_in(data, pattern)
+    work = data.work
+    missing = data.missing[data.missing_start[pattern] : data.missing_start[pattern + 1]]
     k, p, x = missing.size, data.y.shape[1], work.vector
     log_determinant = factor_holes(work.precision, missing, work.holes)
     for r in range(data.row_start[pattern], data.row_start[pattern + 1]):
@@ -163,7 +158,7 @@ def pattern_log_likelihood(
         fill(work.spread, 0.0)
         n, holes = 0.0, False
         for pattern in range(data.block_start[block], data.block_start[block + 1]):
-            k = missing_in(data, pattern).size
+            k = data.missing_start[pattern + 1] - data.missing_start[pattern]
             work.log_constant[pattern] = log_determinant + (p - k) * LOG_2_PI
             if k > 0:
                 work.log_constant[pattern] += _fill_holes(data, pattern, derive)

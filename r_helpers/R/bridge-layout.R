@@ -14,7 +14,7 @@ model_variables <- function(syntax) {
 # A table depends on the data only through its names, groups and numbers of categories. Laying it
 # out on a small made-up frame is quick, and avoids lavaan's refusal of data that we can fit.
 stand_in_data <- function(names, n_categories, n_groups) {
-  n <- 4 * max(5, unlist(n_categories))
+  n <- 4 * max(5, length(names), unlist(n_categories))
   row <- seq_len(n * n_groups)
   columns <- lapply(seq_along(names), function(j) {
     if (names[j] %in% names(n_categories)) {
