@@ -1,6 +1,7 @@
 """Bayesian structural equation and item response models from lavaan syntax."""
 
 from lavbridge.api import Model, cfa, growth, sem
+from lavbridge.bridge.datasets import dataset
 from lavbridge.errors import (
     ConvergenceWarning,
     DataError,
@@ -11,6 +12,9 @@ from lavbridge.errors import (
     SetupError,
 )
 from lavbridge.fit import Fit
+from lavbridge.fit.criticism import compare
+from lavbridge.fit.plots import plot_compare
+from lavbridge.load import load
 from lavbridge.model.defaults import dpriors
 from lavbridge.model.qmatrix import q_syntax
 
@@ -25,8 +29,12 @@ __all__ = [
     "ModelError",
     "SetupError",
     "cfa",
+    "compare",
+    "dataset",
     "dpriors",
     "growth",
+    "load",
+    "plot_compare",
     "q_syntax",
     "sem",
 ]

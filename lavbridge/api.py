@@ -4,12 +4,14 @@ import inspect
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lavbridge.backends import stan
 from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.sampler import Sample
 from lavbridge.backends.settings import checked_settings
@@ -112,6 +114,10 @@ class Model:
     def sample_prior(self, **sampling: Any) -> Fit:
         """Draw from the priors alone, directly where possible. Takes the keywords of `sample`."""
         return self._fit(sample_prior(self.spec, checked_settings(**sampling)))
+
+    def export_stan(self, folder: str | PathLike[str]) -> Path:
+        """Write a Stan program with its data, starting values and names, for plain CmdStan."""
+        return stan.export(self.spec, folder)
 
     def _fit(self, sample: Sample) -> Fit:
         posterior, ours = Posterior(self.spec, sample), (str(Path(__file__).parent),)

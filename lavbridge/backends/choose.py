@@ -1,7 +1,7 @@
 """Picks a back end for a model, and runs it."""
 
 import time
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +10,10 @@ from lavbridge.backends.nuts import NutsSampler
 from lavbridge.backends.prior import draw_directly
 from lavbridge.backends.sampler import FIRST_DRAWS, Sample, Sampler, diagnose_rows, run
 from lavbridge.backends.settings import Settings
+from lavbridge.backends.stan import stan_sampler
 from lavbridge.backends.workers import Progress, single_threaded_blas
 from lavbridge.density.identification import unidentified
-from lavbridge.density.likelihood import marginal_likelihood
+from lavbridge.density.likelihood import likelihood_and_mode
 from lavbridge.density.mode import find_mode
 from lavbridge.density.target import new_target
 from lavbridge.errors import ModelError
@@ -24,8 +25,11 @@ from lavbridge.model.spec import Spec
 def sample_posterior(spec: Spec, settings: Settings) -> Sample:
     """Draws from the posterior."""
     started = time.perf_counter()
-    with single_threaded_blas(), closing(Progress(settings.progress)) as progress:
-        sampler = _sampler(spec, settings, progress)
+    with (
+        single_threaded_blas(),
+        closing(Progress(settings.progress)) as progress,
+        _sampler(spec, settings, progress) as sampler,
+    ):
         names = unidentified(spec, sampler.mode)
         sample = run(spec, sampler, settings)
     return replace(sample, unidentified=tuple(names), seconds=time.perf_counter() - started)
@@ -66,9 +70,12 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
     return replace(sample, seconds=time.perf_counter() - started)
 
 
-def _sampler(spec: Spec, settings: Settings, progress: Progress) -> Sampler:
-    if settings.backend in ("gibbs", "stan"):
-        raise ModelError(f"The backend {settings.backend!r} is not supported.")
-    rngs, likelihood = settings.generators(), marginal_likelihood(spec)
-    targets = [new_target(spec, likelihood) for _ in range(settings.chains)]
-    return NutsSampler(targets, find_mode(spec, likelihood, rngs[0]), settings, progress, rngs)
+def _sampler(spec: Spec, settings: Settings, progress: Progress) -> AbstractContextManager[Sampler]:
+    rngs = settings.generators()
+    marginal = likelihood_and_mode(spec, rngs[0])
+    if settings.backend == "stan":
+        return stan_sampler(spec, marginal, settings, progress)
+    if marginal is None or settings.backend == "gibbs":
+        raise ModelError("This model or backend is not supported.")
+    targets = [new_target(spec, marginal[0]) for _ in range(settings.chains)]
+    return nullcontext(NutsSampler(targets, marginal[1], settings, progress, rngs))

@@ -36,6 +36,29 @@ def _cache_directory() -> str:
 _CACHE_DIRECTORY = _cache_directory()
 
 
+class ByContent:
+    """Tells numba where an entry's machine code is kept. The folder's name says that it is fresh."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._py_file = function.__code__.co_filename
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _path: str) -> "ByContent":
+        return cls(function)
+
+    def ensure_cache_path(self) -> None:
+        Path(_CACHE_DIRECTORY).mkdir(parents=True, exist_ok=True)
+
+    def get_cache_path(self) -> str:
+        return _CACHE_DIRECTORY
+
+    def get_source_stamp(self) -> int:
+        return 0
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Make a function callable from compiled code. From Python it runs uncompiled."""
     return cast(F, register_jitable(**_KERNEL)(function))
@@ -43,12 +66,12 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 def entry[F: Callable[..., Any]](function: F) -> F:
     """Compile a function on its first call from Python, keep it on disk and release the GIL."""
-    users_directory = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _CACHE_DIRECTORY
+    users_choice = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.ByContent"
     try:
         compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_SHARED)(function)
     finally:
-        numba.config.CACHE_DIR = users_directory
+        numba.config.CACHE_LOCATOR_CLASSES = users_choice
     return cast(F, compiled)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def reduce_rows(values: Floats, group: Ints, n_groups: int, *, keep_rows: bool =
     rows = np.ones((len(values), 1 + values.shape[1]))
     rows[:, 1:] = values if len(start) == 2 else values[order]
     bounds = np.searchsorted(group[order], np.arange(n_groups + 1))
-    center = np.stack([_center(rows[a:b, 1:]) for a, b in zip(bounds, bounds[1:], strict=False)])
+    center = np.stack([_center(rows[a:b, 1:]) for a, b in pairwise(bounds)])
     first, count = order[start[:-1]], np.diff(start)
     roots = [rows] if keep_rows else np.split(rows, start[1:-1])
     if not keep_rows:
@@ -68,7 +69,7 @@ def describe(moments: Moments, category_counts: Mapping[str, Floats] | None = No
     n_groups = len(moments.center)
     bounds = np.searchsorted(moments.group, np.arange(n_groups + 1))
     pairs, products = [], []
-    for a, b in zip(bounds, bounds[1:], strict=False):
+    for a, b in pairwise(bounds):
         seen, root = moments.observed[a:b], moments.root[moments.start[a] : moments.start[b], 1:]
         pairs.append((seen.T * moments.count[a:b]) @ seen)
         products.append(root.T @ root)

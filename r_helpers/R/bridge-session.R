@@ -40,3 +40,12 @@ call_lavaan <- function(kind, model, arguments) {
   call <- as.call(c(call("::", quote(lavaan), as.name(kind)), sapply(names(arguments), as.name)))
   eval(call, list2env(arguments, parent = baseenv()))
 }
+
+# A data frame from an installed package, as plain columns. Some come as the `data` of a list.
+package_data <- function(name, package) {
+  found <- new.env()
+  utils::data(list = name, package = package, envir = found)
+  value <- get(name, envir = found, inherits = FALSE)
+  if (is.list(value) && !is.data.frame(value)) value <- value$data
+  lapply(as.data.frame(value), function(x) if (is.numeric(x)) as.numeric(x) else as.character(x))
+}

@@ -1,18 +1,17 @@
-"""What a user gets back: a thin front over `posterior/`."""
+"""The methods of a fit that report its estimates."""
 
 from typing import Any
 
 import pandas as pd
 
-from lavbridge.posterior import beside_lavaan, convergence, datatree, summary, tables
+from lavbridge.posterior import beside_lavaan, convergence, summary, tables
 from lavbridge.posterior.draws import Posterior
 
 
-class Fit:
-    """Draws from a model's posterior, or from its prior. Results are computed when asked for."""
+class Estimates:
+    """Tables, draws and the verdict on convergence."""
 
-    def __init__(self, posterior: Posterior) -> None:
-        self._posterior = posterior
+    _posterior: Posterior
 
     def __repr__(self) -> str:
         return f"<{summary.verdict(self._posterior)[0]}; see .summary()>"
@@ -51,10 +50,6 @@ class Fit:
     def compare_lavaan(self) -> pd.DataFrame:
         """The posterior beside lavaan's estimates, with the gap in posterior SDs."""
         return beside_lavaan.compare_lavaan(self._posterior)
-
-    def to_arviz(self) -> Any:
-        """The draws and the sampler's statistics as an `xarray.DataTree`."""
-        return datatree.to_arviz(self._posterior)
 
     def to_r(self) -> Any:
         """A lavaan object, as rpy2 holds it, with the posterior means and covariance."""

@@ -1,0 +1,9 @@
+"""The methods of a fit that write files."""
+
+from lavbridge.posterior.draws import Posterior
+
+
+class Files:
+    """Methods that write files."""
+
+    _posterior: Posterior

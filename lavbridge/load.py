@@ -1,0 +1,5 @@
+"""Opens a saved fit."""
+
+
+def load(path: object) -> object:
+    raise NotImplementedError
