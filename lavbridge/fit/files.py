@@ -1,9 +1,23 @@
 """The methods of a fit that write files."""
 
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.files import netcdf, rds
+from lavbridge.posterior.files.atomic import PathLike
 
 
 class Files:
-    """Methods that write files."""
+    """Methods that write files. Each replaces an earlier file only once the new one is whole."""
 
     _posterior: Posterior
+
+    def save(self, path: PathLike, include_data: bool = True) -> None:
+        """Write one netCDF file, which `lavbridge.load` and ArviZ open.
+
+        The file holds the rows of the model's variables. With `include_data=False` it holds only
+        their counts, means and covariances.
+        """
+        netcdf.save(self._posterior, path, include_data)
+
+    def to_rds(self, path: PathLike) -> None:
+        """Write a list for R's `readRDS`: the lavaan object, with its data, the table and the draws."""
+        rds.write(self._posterior, path)

@@ -1,0 +1,1 @@
+"""Fits as files: netCDF, RDS, CSV and the HTML report."""

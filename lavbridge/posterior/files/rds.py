@@ -1,0 +1,29 @@
+"""A fit for someone who has only R, lavaan and posterior."""
+
+import numpy as np
+
+from lavbridge.bridge.files import write_rds
+from lavbridge.posterior.beside_lavaan import to_r
+from lavbridge.posterior.convergence import problems
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.files.atomic import PathLike, replacing
+from lavbridge.posterior.files.saved import versions
+from lavbridge.posterior.tables import parameters
+
+
+def write(posterior: Posterior, path: PathLike) -> None:
+    """Write the lavaan object, the table, the draws, and what is needed to judge and repeat them."""
+    draws, table = posterior.frame(), parameters(posterior, False, 0.95, "eti")
+    table["group_label"] = ["" if label is None else str(label) for label in table["group_label"]]
+    chains = draws.to_numpy().reshape(*posterior.values.shape[:2], -1)
+    about = {
+        "converged": not problems(posterior),
+        "problems": np.array(problems(posterior), dtype=str),
+        "prior_only": posterior.sample.prior_only,
+        "syntax": posterior.spec.layout.syntax,
+        "backend": posterior.sample.backend,
+        "seed": str(posterior.sample.seed),
+        "versions": versions(posterior),
+    }
+    with replacing(path) as draft:
+        write_rds(draft, to_r(posterior), table, chains, tuple(draws.columns), about)

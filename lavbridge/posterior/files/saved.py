@@ -1,0 +1,130 @@
+"""A fit as facts that do not depend on how this release samples, and a fit rebuilt from them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from platform import python_version
+from typing import Any
+
+import numpy as np
+
+from lavbridge.backends.sampler import Sample, diagnose_rows
+from lavbridge.bridge import session
+from lavbridge.errors import DataError, SetupError, listing
+from lavbridge.model.layout import Layout
+from lavbridge.model.options import checked_options
+from lavbridge.model.priors import parse_prior
+from lavbridge.model.spec import Spec, assemble
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.files.saved_data import DATA_DIMENSIONS, Arrays, data_from, data_record
+
+_RUN = ("backend", "seed", "n_warmup", "prior_only", "unidentified", "seconds")
+_STATISTIC = "statistic_"
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedPosterior(Posterior):
+    """A posterior from a file, which remembers the software that made it."""
+
+    versions: Mapping[str, str]
+
+
+def versions(posterior: Posterior) -> dict[str, str]:
+    """The versions of the software behind a fit."""
+    if isinstance(posterior, LoadedPosterior):
+        return dict(posterior.versions)
+    found = {"python": python_version()}
+    for name in ("lavbridge", "numpy", "numba", "pandas"):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    with suppress(SetupError):
+        found |= session.versions()
+    return found
+
+
+def dimensions(array_name: str) -> tuple[str, ...]:
+    """The names of the axes of one of the arrays that `facts` gives."""
+    if array_name.startswith(_STATISTIC):
+        return ("chain", "draw")
+    return ("chain", "draw", "row") if array_name == "values" else DATA_DIMENSIONS[array_name]
+
+
+def facts(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arrays]:
+    """A record and some arrays. `values` has a column for each of the record's `rows`."""
+    spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
+    keywords = dict(vars(layout.options))
+    about_data, arrays = data_record(spec.data, include_data)
+    record = {
+        "syntax": layout.syntax,
+        "kind": layout.kind,
+        "options": dict(keywords.pop("layout")) | keywords,
+        "table": dict(layout.table),
+        "class_priors": {name: str(prior) for name, prior in spec.by_class.items()},
+        "rows": _rows(spec),
+        "data": about_data,
+        "run": {name: getattr(sample, name) for name in _RUN},
+        "versions": versions(posterior),
+    }
+    arrays["values"] = posterior.values[..., spec.reported]
+    arrays |= {_STATISTIC + name: values for name, values in sample.statistics.items()}
+    return record, arrays
+
+
+def rebuild(record: Mapping[str, Any], arrays: Arrays) -> LoadedPosterior:
+    """The inverse of `facts`. It needs no R."""
+    options = checked_options(record["kind"], record["options"])
+    spec = assemble(
+        Layout(record["syntax"], record["kind"], options, record["table"]),
+        data_from(record["data"], arrays),
+        {name: parse_prior(text) for name, text in record["class_priors"].items()},
+        held={row["name"]: parse_prior(row["prior"]) for row in record["rows"] if row["prior"]},
+    )
+    saved = {_key(row): column for column, row in enumerate(record["rows"])}
+    rebuilt = {_key(row): k for k, row in zip(spec.reported, _rows(spec), strict=True)}
+    _refuse([key[0] for key in saved.keys() ^ rebuilt.keys()], "rows or priors")
+    column_of = {k: saved[key] for key, k in rebuilt.items()}
+    values = arrays["values"]
+    parameters = np.ascontiguousarray(values[..., [column_of[k] for k in spec.program.parameters]])
+    sample = Sample(
+        parameters=parameters,
+        statistics={
+            name.removeprefix(_STATISTIC): array
+            for name, array in arrays.items()
+            if name.startswith(_STATISTIC)
+        },
+        diagnostics=diagnose_rows(spec, parameters),
+        **record["run"],
+    )
+    posterior = LoadedPosterior(spec, sample, record["versions"])
+    changed = [
+        spec.rows[k].name
+        for k, column in column_of.items()
+        if not _same(posterior.values[..., k], values[..., column])
+    ]
+    _refuse(changed, "draws")
+    return posterior
+
+
+def _rows(spec: Spec) -> list[dict[str, Any]]:
+    """Each row that has draws. Tied rows repeat their prior, so it does not matter which leads."""
+    columns = ["lhs", "op", "rhs", "group", "level", "prior"]
+    table = spec.describe_rows().loc[spec.reported, columns]
+    return table.assign(name=[spec.rows[k].name for k in spec.reported]).to_dict("records")
+
+
+def _key(row: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(row[name] for name in ("name", "lhs", "op", "rhs", "group", "level", "prior"))
+
+
+def _same(rebuilt: np.ndarray, saved: np.ndarray) -> bool:
+    size = np.abs(saved[np.isfinite(saved)]).mean() if np.isfinite(saved).any() else 0.0
+    return np.allclose(rebuilt, saved, rtol=1e-8, atol=1e-8 * size, equal_nan=True)
+
+
+def _refuse(names: list[str], what: str) -> None:
+    if names:
+        raise DataError(
+            f"its model, rebuilt, does not give the saved {what} for {listing(sorted(set(names)))}. "
+            "ArviZ can still read the draws."
+        )

@@ -1,0 +1,132 @@
+"""The data's part of a saved fit: always their description, and the rows unless left out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.errors import DataError
+from lavbridge.model.data import Cases, Data, Description, Moments
+from lavbridge.model.layout import Variables
+from lavbridge.model.moments import reduce_rows
+from lavbridge.model.options import Options
+from lavbridge.model.sample_moments import from_sample_moments
+from lavbridge.posterior.files.labels import index_from, index_record
+
+type Arrays = dict[str, np.ndarray]
+
+_PAIRS = ("group", "variable", "other_variable")
+_SUMMARIES = {
+    "n": _PAIRS[:1],
+    "n_observed": _PAIRS,
+    "mean": _PAIRS[:2],
+    "covariance": _PAIRS,
+    "n_clusters": _PAIRS[:1],
+    "cluster_mean": _PAIRS[:2],
+    "cluster_covariance": _PAIRS,
+}
+DATA_DIMENSIONS = _SUMMARIES | {
+    "case_values": ("case", "variable"),
+    "case_group": ("case",),
+    "case_cluster": ("case",),
+}
+_FEWEST_HIDDEN = 3  # one or two values can be worked out from their mean and variance
+
+
+class DataLeftOut(Data):
+    """Data whose rows were not saved, and for which means and covariances cannot stand in.
+
+    Elsewhere, no `cases` means that the moments are the whole of the data. Here that would give
+    wrong numbers, so asking for either is an error.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("cases", "moments"):
+            raise DataError(
+                "This needs the rows of the data, but the fit was saved with include_data=False."
+            )
+        return super().__getattribute__(name)
+
+
+def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]:
+    """The facts about the data, and their arrays. `moments` are never saved: they can hold rows."""
+    about = data.description
+    record = {
+        "variables": list(data.names),
+        "groups": list(data.group_labels),
+        "ordinal": [
+            {"name": name, "categories": list(values), "counts": list(about.category_counts[name])}
+            for name, values in data.categories.items()
+        ],
+        "n_patterns": about.n_patterns,
+        "has_means": data.has_means,
+        "n_dropped": data.n_dropped,
+    }
+    arrays = {name: getattr(about, name) for name in _SUMMARIES}
+    cases = None if isinstance(data, DataLeftOut) else data.cases
+    if cases is not None and include_rows:
+        record["index"] = index_record(cases.index)
+        if cases.cluster_labels is not None:
+            record["clusters"] = index_record(cases.cluster_labels)
+        arrays |= {
+            "case_values": cases.values,
+            "case_group": cases.group,
+            "case_cluster": cases.cluster,
+        }
+    elif cases is not None:
+        _check_rows_are_hidden(data)
+    return record, {name: array for name, array in arrays.items() if array is not None}
+
+
+def data_from(record: Mapping[str, Any], arrays: Arrays) -> Data:
+    """The inverse of `data_record`."""
+    names, labels = tuple(record["variables"]), tuple(record["groups"])
+    categories = {item["name"]: tuple(item["categories"]) for item in record["ordinal"]}
+    about = Description(
+        n_patterns=record["n_patterns"],
+        category_counts={item["name"]: np.array(item["counts"]) for item in record["ordinal"]},
+        **{name: arrays[name] for name in _SUMMARIES if name in arrays},
+    )
+    cases, moments = None, None
+    if "index" in record:
+        cases = Cases(
+            np.asfortranarray(arrays["case_values"]),
+            arrays["case_group"],
+            index_from(record["index"]),
+            arrays.get("case_cluster"),
+            index_from(record["clusters"]) if "clusters" in record else None,
+        )
+        moments = reduce_rows(cases.values, cases.group, len(labels))
+    elif not (categories or about.incomplete.any() or about.n_clusters is not None):
+        moments = _moments_from(about, names, record["has_means"])
+    kind: Any = DataLeftOut if moments is None else Data
+    return kind(
+        names, labels, categories, about, moments, cases, record["has_means"], record["n_dropped"]
+    )
+
+
+def _moments_from(about: Description, names: tuple[str, ...], has_means: bool) -> Moments | None:
+    """The moments of complete, continuous data, unless their covariance matrix is singular."""
+    unbiased = about.covariance * (about.n / (about.n - 1))[:, None, None]
+    try:
+        return from_sample_moments(
+            [pd.DataFrame(matrix, names, names) for matrix in unbiased],
+            list(about.mean) if has_means else None,
+            list(about.n),
+            Variables(list(names), [], [], [], [], []),
+            Options(),
+        ).moments
+    except DataError:
+        return None
+
+
+def _check_rows_are_hidden(data: Data) -> None:
+    counts = np.diagonal(data.description.n_observed, axis1=1, axis2=2)
+    for group, variable in np.argwhere((counts > 0) & (counts < _FEWEST_HIDDEN)):
+        where = f" in the group {data.group_labels[group]!r}" if data.n_groups > 1 else ""
+        raise DataError(
+            f"include_data=False cannot hide these data: {data.names[variable]!r} has only "
+            f"{counts[group, variable]:.0f} value(s){where}, which its mean and variance would "
+            "give away. Share parameters() or draws() instead."
+        )
