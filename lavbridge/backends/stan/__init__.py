@@ -1,23 +1,31 @@
-"""The Stan back end."""
+"""The Stan back end: the static programs in `stan/`, given the model as data."""
 
-from contextlib import AbstractContextManager
-from os import PathLike
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from lavbridge.backends.sampler import Sampler
 from lavbridge.backends.settings import Settings
+from lavbridge.backends.stan.chains import StanSampler
+from lavbridge.backends.stan.exporting import export
+from lavbridge.backends.stan.problem import stan_problem
+from lavbridge.backends.stan.programs import executable
 from lavbridge.backends.workers import Progress
 from lavbridge.density.mode import Mode
-from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
 
+__all__ = ["export", "stan_sampler"]
 
+
+@contextmanager
 def stan_sampler(
     spec: Spec, marginal: tuple[Any, Mode] | None, settings: Settings, progress: Progress
-) -> AbstractContextManager[Sampler]:
-    raise ModelError("The backend 'stan' is not supported.")
-
-
-def export(spec: Spec, folder: str | PathLike[str]) -> Path:
-    raise ModelError("The backend 'stan' is not supported.")
+) -> Iterator[Sampler]:
+    """Chains whose files last as long as the context."""
+    problem = stan_problem(spec, marginal)
+    compiled = executable(problem.program)
+    with TemporaryDirectory(prefix="lavbridge-") as folder:
+        rngs = settings.generators()
+        yield StanSampler(spec.program, problem, compiled, Path(folder), settings, progress, rngs)

@@ -1,0 +1,93 @@
+"""Writes a model out for plain CmdStan."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from lavbridge.backends.stan.model_data import Variables, instructions
+from lavbridge.backends.stan.problem import Problem, stan_problem
+from lavbridge.backends.stan.process import write_json
+from lavbridge.backends.stan.programs import source
+from lavbridge.backends.workers import single_threaded_blas
+from lavbridge.density.likelihood import likelihood_and_mode
+from lavbridge.density.orientation import oriented_mode
+from lavbridge.density.values import constrain, evaluate
+from lavbridge.errors import LavbridgeError
+from lavbridge.kernels import instructions as op
+from lavbridge.model import expressions
+from lavbridge.model.spec import Spec
+from lavbridge.model.table import Role
+from lavbridge.model.tape import Value, Writer
+
+_CHAINS = 4
+
+
+def export(spec: Spec, folder: str | PathLike[str]) -> Path:
+    """Write `model.stan`, `data.json`, `init_1.json` to `init_4.json` and `names.csv`."""
+    rng, folder = np.random.default_rng(0), Path(folder)
+    with single_threaded_blas():
+        problem = stan_problem(spec, likelihood_and_mode(spec, rng))
+        u, unseen = problem.starts(_CHAINS, rng)
+    white = np.linalg.solve(problem.mode.root, (u - problem.mode.u).T).T
+    rows, report = _report(spec)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "model.stan").write_text(source(problem.program), "utf-8")
+        write_json(folder / "data.json", problem.data | _orientation(spec, problem) | report)
+        for c in range(_CHAINS):
+            extra = {"unseen": unseen[c]} if problem.n_unseen else {}
+            write_json(folder / f"init_{c + 1}.json", {"white": white[c]} | extra)
+        _write_names(spec, rows, folder / "names.csv")
+    except OSError as error:
+        raise LavbridgeError(f"Cannot write to {folder}: {error}. Name another folder.") from error
+    return folder
+
+
+def _orientation(spec: Spec, problem: Problem) -> Variables:
+    """What `density.orientation.align` does, as data."""
+    program, flips = spec.program, spec.program.flips
+    reference = oriented_mode(program, constrain(program.prior, problem.mode.u)[0])
+    pointer = evaluate(program.prior, reference)[0] / program.unit**2
+    pointers = np.zeros(flips.signs.shape)
+    for flip, markers in enumerate(map(list, flips.markers)):
+        pointers[flip, markers] = pointer[markers]
+    return {"n_flips": len(pointers), "flips": flips.signs, "pointers": pointers}
+
+
+def _report(spec: Spec) -> tuple[list[int], Variables]:
+    """The rows that the program reports, and a tape that takes the table's values to them."""
+    writer, rows = Writer(), spec.rows
+    values = {
+        k: writer.emit(op.FREE, 0, index=k, c2=1.0)
+        for k, row in enumerate(rows)
+        if row.role is not Role.DEFINED
+    }
+    named: dict[str, Value] = {label: values[k] for label, k in spec.relations.row_named.items()}
+    for label, tree in spec.relations.definitions.items():
+        # A tape has no pnorm or sin, say: such a definition, and any built on it, is left out.
+        with suppress(TypeError, KeyError), np.errstate(all="ignore"):
+            named[label] = writer.value(expressions.evaluate(tree, named.__getitem__))
+    for k, row in enumerate(rows):
+        if row.role is Role.DEFINED and row.lhs in named:
+            values[k] = named[row.lhs]
+    reported = [k for k in spec.reported if k in values]
+    tape = writer.tape(writer.value(0.0), [], [], [values[k].slot() for k in reported])
+    code, numbers = instructions(tape)
+    return reported, {
+        "n_report_slots": len(code),
+        "report_code": code,
+        "report_numbers": numbers,
+        "n_reported": len(reported),
+        "reported": tape.outputs + 1,
+    }
+
+
+def _write_names(spec: Spec, rows: Iterable[int], path: Path) -> None:
+    table = spec.describe_rows().iloc[list(rows)][["group", "level", "prior"]]
+    table.insert(0, "row", table.index + 1)
+    table.insert(0, "name", [spec.rows[k].name for k in table.index])
+    table.insert(0, "stan", [f"value[{i + 1}]" for i in range(len(table))])
+    table.to_csv(path, index=False)

@@ -1,0 +1,43 @@
+"""Picks the Stan program for a model, and gathers what that program is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.random import Generator
+
+from lavbridge.arrays import Floats
+from lavbridge.backends.stan.continuous import pattern_data
+from lavbridge.backends.stan.model_data import Variables, model_data
+from lavbridge.density.mode import Mode, chain_starts
+from lavbridge.density.target import gradient_cost, new_target
+from lavbridge.errors import ModelError
+from lavbridge.kernels.patterns import Patterns
+from lavbridge.kernels.target import Target
+from lavbridge.model.spec import Spec
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A program of `stan/` with its data. Its parameters are `white`, then perhaps `unseen`."""
+
+    program: str
+    data: Variables
+    mode: Mode
+    target: Target  # the native density whose mode that is
+    draw_cost: float  # the rough microseconds of one draw
+    n_unseen: int = 0
+
+    def starts(self, chains: int, rng: Generator) -> tuple[Floats, Floats]:
+        """Each chain's u and `unseen`."""
+        u = chain_starts(self.target, self.mode, chains, rng)
+        return u, rng.standard_normal((chains, self.n_unseen))
+
+
+def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None) -> Problem:
+    """`marginal` is the native likelihood with its mode, or None if there is no such likelihood."""
+    if marginal is None or not isinstance(marginal[0], Patterns):
+        raise ModelError("backend='stan' cannot fit this model. Use 'gibbs' or 'nuts'.")
+    likelihood, mode = marginal
+    target = new_target(spec, likelihood)
+    data = model_data(spec, mode) | pattern_data(likelihood)
+    return Problem("continuous", data, mode, target, 60 * gradient_cost(target))
