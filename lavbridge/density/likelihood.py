@@ -44,16 +44,20 @@ def likelihood_and_mode(spec: Spec, rng: Generator) -> tuple[Any, Mode] | None:
     if sized is None or _is_too_dear(spec, sized):
         return None
     if sized.grid.reach > likelihood.grid.reach:
-        mode = replace(polish(new_target(spec, sized, spec.program.search), mode.u), rivals=mode.rivals)
+        mode = replace(
+            polish(new_target(spec, sized, spec.program.search), mode.u), rivals=mode.rivals
+        )
     return sized, mode
 
 
 def is_accurate(spec: Spec, likelihood: Any, values: Floats) -> bool:
     """Whether a likelihood's numerical error is negligible over the draws that it gave."""
-    return not isinstance(likelihood, Quadrature) or grid_error(spec, likelihood, values) < TOLERANCE
+    return (
+        not isinstance(likelihood, Quadrature) or grid_error(spec, likelihood, values) < TOLERANCE
+    )
 
 
 def _is_too_dear(spec: Spec, likelihood: Any) -> bool:
     """Whether drawing the responses behind the items is clearly quicker than summing over a grid."""
-    cells = spec.data.description.n.sum() * len(spec.data.categories)
+    cells = float(spec.data.description.n.sum()) * len(spec.data.categories)
     return isinstance(likelihood, Quadrature) and likelihood.cost > 2000 + 0.5 * cells

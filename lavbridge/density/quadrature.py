@@ -46,7 +46,11 @@ def quadrature_likelihood(spec: Spec, values: Floats | None = None) -> Quadratur
     )
     for _ in range(_MOST_REFINEMENTS):
         likelihood = _sized(spec, parts, grid, rows)
-        if likelihood is None or values is None or grid_error(spec, likelihood, rows) < TOLERANCE / 2:
+        if (
+            likelihood is None
+            or values is None
+            or grid_error(spec, likelihood, rows) < TOLERANCE / 2
+        ):
             return likelihood
         grid = _finer(likelihood.grid)
     return None
@@ -87,7 +91,9 @@ def _sample_of(values: Floats) -> Floats:
 
 
 def _finer(grid: Grid) -> Grid:
-    return Grid(0.9 * grid.spacing, grid.reach + 1.0, WIDTH * (3 * grid.capacity // (2 * WIDTH) + 1))
+    return Grid(
+        0.9 * grid.spacing, grid.reach + 1.0, WIDTH * (3 * grid.capacity // (2 * WIDTH) + 1)
+    )
 
 
 def _sized(spec: Spec, parts: Parts, grid: Grid, values: Floats) -> Quadrature | None:
@@ -125,4 +131,4 @@ def _cost(parts: Parts, needed: Floats) -> float:
     products = (np.diff(answers.column_start, axis=1) * points).sum(axis=1)
     sums = n_patterns @ (0.025 + 0.0002 * products + (d == 2) * 0.05 + 0.0003 * points[:, 2])
     weights = n_conditions @ (0.08 + 0.004 * p**2 + (d == 2) * 0.03 * first + 0.001 * points.sum(1))
-    return float(tables + sums + weights + len(conditions.n_seen) * (0.2 + 0.001 * p**3))
+    return 1.3 * float(tables + sums + weights + len(conditions.n_seen) * (0.2 + 0.001 * p**3))

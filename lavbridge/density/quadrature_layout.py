@@ -52,7 +52,9 @@ def item_model(spec: Spec) -> ItemModel | None:
         out[cells[:, 1], np.searchsorted(items, cells[:, 2]), cells[:, 3]] = cells[:, 0]
         return out
 
-    into = table(np.vstack([graph.intercepts, paths + np.array([0, 0, 0, n_z])]), graph.present.shape[1])
+    into = table(
+        np.vstack([graph.intercepts, paths + np.array([0, 0, 0, n_z])]), graph.present.shape[1]
+    )
     rows = np.full((graph.n_blocks, len(items), 3), -1)
     rows[..., : len(factors)] = into[..., n_z + factors]
     rows[..., 2:] = table(variances * np.array([1, 1, 1, 0]), 1)
@@ -135,12 +137,17 @@ def _conditions(spec: Spec, model: ItemModel) -> tuple[Conditions, Ints]:
     continuous = np.setdiff1d(np.arange(len(graph.observed)), model.items)
     wanted = np.concatenate([np.arange(graph.n_z), graph.n_z + continuous])
     z, y = np.hsplit(model.columns[:, wanted] - graph.center[:, wanted][group], [graph.n_z])
-    matters = np.isin(np.arange(graph.n_z), graph.intercepts[~np.isin(graph.intercepts[:, 2], model.items), 3])
+    matters = np.isin(
+        np.arange(graph.n_z), graph.intercepts[~np.isin(graph.intercepts[:, 2], model.items), 3]
+    )
     missing, z, y = np.isnan(y), np.nan_to_num(z) * matters, np.nan_to_num(y)
     z[:, 0] = 1.0
     stratum, example = _distinct([group, *missing.T.astype(np.int8)])
     condition, first = _distinct([stratum, *z.T, *y.T])
-    seen_first, n_seen = np.argsort(missing[example], axis=1, stable=True), (~missing[example]).sum(axis=1)
+    seen_first, n_seen = (
+        np.argsort(missing[example], axis=1, stable=True),
+        (~missing[example]).sum(axis=1),
+    )
     nodes = np.zeros((len(example), len(continuous) + 2), dtype=np.int64)
     nodes[:, :-2] = continuous[seen_first]
     np.put_along_axis(nodes, n_seen[:, None] + np.arange(d), model.factors[None], axis=1)
@@ -169,15 +176,20 @@ class _Sheet:
     columns: list[Ints]
 
 
-def _sheet(model: ItemModel, block: int, k: int, codes: Ints, columns: Floats, width: int) -> _Sheet:
+def _sheet(
+    model: ItemModel, block: int, k: int, codes: Ints, columns: Floats, width: int
+) -> _Sheet:
     """A block's k-th sheet, from its patterns' codes and columns. Items without a factor join the first."""
     loads = model.rows[block, :, :2] >= 0
     members = np.flatnonzero((loads[:, 1] * (1 + loads[:, 0]) == k) & (codes >= 0).any(axis=0))
-    cut_item, cut_rows, cut_weights = [np.zeros(0, int)], [np.zeros((0, width), int)], [np.zeros((0, width))]
+    cut_item, cut_rows = [np.zeros(0, int)], [np.zeros((0, width), int)]
+    cut_weights: list[Floats] = [np.zeros((0, width))]
     pairs, answers, n_cuts, n_responses = [np.zeros((0, 2), int)], [], 0, 0
-    for item in members:
+    for item in members.tolist():
         seen = codes[:, item] >= 0
-        rows, weights, between, response = _cuts(model, block, item, codes[seen, item], columns[seen], width)
+        rows, weights, between, response = _cuts(
+            model, block, item, codes[seen, item], columns[seen], width
+        )
         cut_item.append(np.full(len(rows), item))
         cut_rows.append(rows)
         cut_weights.append(weights)

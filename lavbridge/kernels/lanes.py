@@ -77,10 +77,10 @@ def _define(python_operator: Any, instruction: str) -> None:
 
         return _LANES(_LANES, _LANES), build
 
-    apply = intrinsic(typed)
+    apply: Any = intrinsic(typed)
 
     def choose(a: Any, b: Any) -> Any:
-        return (lambda a, b: apply(a, b)) if a == b == _LANES else None  # noqa: PLW0108
+        return (lambda a, b: apply(a, b)) if a == b == _LANES else None
 
     overload(python_operator, strict=False)(choose)
 

@@ -47,7 +47,7 @@ class Answers(NamedTuple):
     """The distinct response patterns, sorted by condition."""
 
     start: Ints  # (condition + 1,): offsets into patterns
-    count: Floats  # (pattern,)
+    people: Floats  # (pattern,)
     rows: Ints  # (pattern, column): the sheets' rows whose product is its probability
     column_start: Ints  # (block, 4): the columns that belong to each sheet
     most_answered: int  # the most items that one person answered
@@ -112,14 +112,16 @@ def new_work(conditions: Conditions, items: Items, answers: Answers, n: int) -> 
         (first, second, both),
         np.zeros((len(items.rows), 2)),
         np.array([1, 0, 0]),
-        *np.array([[0.0, 0.0], [1.0, 1.0], [0.0, 0.0]]),
+        origin=np.zeros(2),
+        step=np.ones(2),
+        blur=np.zeros(2),
         weight=np.array([np.arange(n) == 0, np.zeros(n), np.ones(n)]),
         plane=np.zeros((2, n * n * (d == 2))),
         window=np.zeros((n, 2), dtype=np.int64),
         own=np.zeros((4, n)),
         mass=np.zeros((2, n)),
         offsets=np.zeros(answers.rows.shape[1], dtype=np.int64),
-        log_probability=np.zeros(len(answers.count)),
+        log_probability=np.zeros(len(answers.people)),
     )
 
 
@@ -133,7 +135,10 @@ def _lay_axis(data: Quadrature, values: Floats, block: int, axis: int) -> bool:
         given_other = cov[axis, axis] - cov[0, 1] ** 2 / cov[1 - axis, 1 - axis]
         if not given_other > 1e-12 * abs(cov[axis, axis]):
             return False
-        precision, reach = max(precision, 1.0 / given_other), grid.reach * math.sqrt(cov[axis, axis])
+        precision, reach = (
+            max(precision, 1.0 / given_other),
+            grid.reach * math.sqrt(cov[axis, axis]),
+        )
         for c in range(conditions.start[s], conditions.start[s + 1]):
             mean = work.factors.mean[c, axis]
             low, high = min(low, mean - reach), max(high, mean + reach)
@@ -190,7 +195,13 @@ def _multiply(
 
 @kernel
 def _spread(
-    mass: Floats, offsets: Ints, posterior: Floats, scale: float, also: Floats, first: int, last: int
+    mass: Floats,
+    offsets: Ints,
+    posterior: Floats,
+    scale: float,
+    also: Floats,
+    first: int,
+    last: int,
 ) -> None:
     """Add scale times a posterior to the mass of a person's rows, and to `also`."""
     for q in range(first, last, WIDTH):
@@ -213,7 +224,7 @@ def _sum_line(data: Quadrature, block: int, c: int, first: int, last: int, deriv
         probability = _multiply(value, offsets, work.weight[0], own, first, last)
         work.log_probability[pattern] = math.log(probability)
         if derive:
-            scale = answers.count[pattern] / probability
+            scale = answers.people[pattern] / probability
             _spread(mass, offsets, own, scale, work.mass[0], first, last)
 
 
@@ -257,7 +268,10 @@ def _sum_plane(data: Quadrature, block: int, c: int, first: int, last: int, deri
     (one, two, both), own, window, n = work.sheets, work.own, work.window, work.size[1]
     on_one, on_two = work.offsets[: columns[1]], work.offsets[columns[1] : columns[2]]
     on_both, ones, steps = work.offsets[columns[2] : columns[3]], work.weight[2], work.weight[1]
-    left, right = min(window[first, 0], window[last - 1, 0]), max(window[first, 1], window[last - 1, 1])
+    left, right = (
+        min(window[first, 0], window[last - 1, 0]),
+        max(window[first, 1], window[last - 1, 1]),
+    )
     plane, moment = work.plane[min(on_both.size, 1)], 0.0
     for pattern in range(answers.start[c], answers.start[c + 1]):
         for sheet in range(3):
@@ -273,7 +287,7 @@ def _sum_plane(data: Quadrature, block: int, c: int, first: int, last: int, deri
         probability, product = _margins(plane, window, n, own, steps, first, last)
         work.log_probability[pattern] = math.log(probability)
         if derive:
-            scale = answers.count[pattern] / probability
+            scale = answers.people[pattern] / probability
             moment += scale * product
             for j in range(left, right, WIDTH):
                 store(own[3], j, load(own[3], j) * load(own[1], j))
@@ -298,7 +312,12 @@ def _take_moments(mass: Floats, center: float, first: int, last: int) -> tuple[f
 @kernel
 def _sum_condition(data: Quadrature, block: int, s: int, c: int, derive: bool) -> None:
     """Weight the grid for a condition and sum its patterns. Derivatives are by Fisher's identity."""
-    work, factors, d, reach = data.work, data.work.factors, data.conditions.factors.size, data.grid.reach
+    work, factors, d, reach = (
+        data.work,
+        data.work.factors,
+        data.conditions.factors.size,
+        data.grid.reach,
+    )
     h, k, n = work.step[0], work.step[1], work.size[1]
     x, y = (factors.mean[c, 0] - work.origin[0]) / h, (factors.mean[c, 1] - work.origin[1]) / k
     xx, yy = factors.cov[s, 0, 0] / h**2 + work.blur[0], factors.cov[s, 1, 1] / k**2 + work.blur[1]
@@ -317,11 +336,14 @@ def _sum_condition(data: Quadrature, block: int, s: int, c: int, derive: bool) -
         product = _sum_plane(data, block, c, first, last, derive)
     if not derive:
         return
-    count, determinant = data.conditions.count[c], xx * yy - xy**2
+    count, determinant = data.conditions.people[c], xx * yy - xy**2
     sx, sxx = _take_moments(work.mass[0], x, first, last)
     sy, syy = _take_moments(work.mass[1], y, 0, n)
     pxx, pxy, pyy = yy / determinant, -xy / determinant, xx / determinant
-    factors.d_mean[c, 0], factors.d_mean[c, 1] = (pxx * sx + pxy * sy) / h, (pxy * sx + pyy * sy) / k
+    factors.d_mean[c, 0], factors.d_mean[c, 1] = (
+        (pxx * sx + pxy * sy) / h,
+        (pxy * sx + pyy * sy) / k,
+    )
     sxx, syy = sxx - count * xx, syy - count * yy
     sxy = product - x * sy - y * sx - count * (x * y + xy)
     d_cov = factors.d_cov[s]
@@ -333,7 +355,9 @@ def _sum_condition(data: Quadrature, block: int, s: int, c: int, derive: bool) -
 
 
 @kernel
-def _log_likelihood(data: Quadrature, structure: Structure, implied: Implied, derive: bool) -> float:
+def _log_likelihood(
+    data: Quadrature, structure: Structure, implied: Implied, derive: bool
+) -> float:
     work, conditions, items, answers = data.work, data.conditions, data.items, data.answers
     value = 0.0
     fill(work.factors.d_cov, 0.0)
@@ -352,7 +376,7 @@ def _log_likelihood(data: Quadrature, structure: Structure, implied: Implied, de
                 _sum_condition(data, block, s, c, derive)
                 for pattern in range(answers.start[c], answers.start[c + 1]):
                     work.log_probability[pattern] += work.factors.log_density[c]
-                    value += answers.count[pattern] * work.log_probability[pattern]
+                    value += answers.people[pattern] * work.log_probability[pattern]
         if derive:
             for k in range(3):
                 sheet, n = work.sheets[k], work.size[k]

@@ -29,7 +29,7 @@ class Conditions(NamedTuple):
     nodes: Ints  # (stratum, p + 2): the observed continuous nodes, then the factors
     z: Floats  # (condition, z), centred
     y: Floats  # (condition, p), centred, in the order of `nodes`
-    count: Floats  # (condition,)
+    people: Floats  # (condition,)
 
 
 class FactorWork(NamedTuple):
@@ -96,10 +96,10 @@ def condition_factors(
                 work.mean[c, a] = dot(mean[nodes[p + a]], z, n_z) - dot(work.contrast[s, a], e, p)
             work.log_density[c] = -0.5 * (constant + dot(e, w, p))
             for i in range(p if derive else 0):
-                add_scaled(data.count[c] * w[i], z, implied.d_mean[block, nodes[i]], n_z)
+                add_scaled(data.people[c] * w[i], z, implied.d_mean[block, nodes[i]], n_z)
                 for j in range(p):
                     excess = w[i] * w[j] - work.precision[i, j]
-                    d_cov[nodes[i], nodes[j]] += 0.5 * data.count[c] * excess
+                    d_cov[nodes[i], nodes[j]] += 0.5 * data.people[c] * excess
 
 
 @kernel

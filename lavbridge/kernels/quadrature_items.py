@@ -123,7 +123,11 @@ def pull_back_sheet(
             store(mass, b + q, load(mass, b + q) + load(mass, own + q))
     for row in range(FIRST_CUT, first_pair):
         c = items.cut_start[s] + row - FIRST_CUT
-        rows, slope, density = items.rows[s // 3, items.cut_item[c]], mass[row * stride :], value[(n_rows + row) * stride :]
+        rows, slope, density = (
+            items.rows[s // 3, items.cut_item[c]],
+            mass[row * stride :],
+            value[(n_rows + row) * stride :],
+        )
         d_cut, d_first, d_second = 0.0, 0.0, 0.0
         for q in range(n):
             d_cut += slope[q] * density[q]

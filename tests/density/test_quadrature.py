@@ -43,7 +43,9 @@ def data():
 
 
 def spec_of(syntax, frame, **options):
-    ordered = [name for name in frame if name[0] == "y" and name in syntax.replace("*", " ").split()]
+    ordered = [
+        name for name in frame if name[0] == "y" and name in syntax.replace("*", " ").split()
+    ]
     return lb.Model(syntax, frame, ordered=ordered, **options).spec
 
 
@@ -72,7 +74,9 @@ def test_values_and_gradient(name, data):
     fine = likelihood._replace(grid=likelihood.grid._replace(spacing=0.9, reach=7.0))
     free = [k for k, row in enumerate(spec.rows) if row.free]
     steps, target = 1e-5 * np.eye(len(values))[free], new_target(spec, fine)
-    numerical = (log_likelihoods(target, values + steps)[0] - log_likelihoods(target, values - steps)[0]) / 2e-5
+    numerical = (
+        log_likelihoods(target, values + steps)[0] - log_likelihoods(target, values - steps)[0]
+    ) / 2e-5
     for each, tolerance in ((fine, 1e-4), (likelihood, 0.02)):
         gradient = log_likelihoods(new_target(spec, each), values, derive=True)[1][0]
         np.testing.assert_allclose(gradient[free], numerical, atol=tolerance)
@@ -81,7 +85,10 @@ def test_values_and_gradient(name, data):
 @pytest.mark.parametrize("correlation", [0.95, -0.999])
 def test_high_factor_correlations(correlation, data):
     spec = spec_of(TWO, data, std_lv=True)
-    assert casewise_error(spec, some_values(spec, **{"f~~g": correlation}), ["f", "g"], n_points=61) < 2e-4
+    assert (
+        casewise_error(spec, some_values(spec, **{"f~~g": correlation}), ["f", "g"], n_points=61)
+        < 2e-4
+    )
 
 
 def test_a_grid_short_of_room_stays_near_the_truth_and_is_found_out(data):
@@ -101,7 +108,9 @@ def test_a_grid_short_of_room_stays_near_the_truth_and_is_found_out(data):
 )
 def test_hard_tests_with_people_at_both_extremes(n_items, loading, cuts):
     rng = np.random.default_rng(3)
-    frame = responses(rng, rng.standard_normal((40, 1)), np.full((n_items, 1), loading), [cuts] * n_items)
+    frame = responses(
+        rng, rng.standard_normal((40, 1)), np.full((n_items, 1), loading), [cuts] * n_items
+    )
     frame.iloc[0], frame.iloc[1], frame.iloc[2] = 0, len(cuts), np.arange(n_items) % (len(cuts) + 1)
     spec = spec_of("f =~ " + " + ".join(frame), frame, std_lv=True)
     named = {f"f=~{y}": loading for y in frame}

@@ -11,7 +11,10 @@ def responses(rng, scores, loadings, thresholds, prefix="y"):
     """Probit items coded from 0, for scores (person, factor) and loadings (item, factor)."""
     latent = scores @ np.transpose(loadings) + rng.standard_normal((len(scores), len(loadings)))
     return pd.DataFrame(
-        {f"{prefix}{j + 1}": np.searchsorted(cuts, latent[:, j]) for j, cuts in enumerate(thresholds)}
+        {
+            f"{prefix}{j + 1}": np.searchsorted(cuts, latent[:, j])
+            for j, cuts in enumerate(thresholds)
+        }
     )
 
 
@@ -34,9 +37,14 @@ def casewise_by_brute_force(spec, values, factors, n_points=161, reach=8.0):
         others = [i for i in seen if i not in items]
         mean, cov, total = means[block] @ z, covs[block], 0.0
         if others:
-            total = stats.multivariate_normal.logpdf(y[others], mean[others], cov[np.ix_(others, others)])
+            total = stats.multivariate_normal.logpdf(
+                y[others], mean[others], cov[np.ix_(others, others)]
+            )
             slopes = np.linalg.solve(cov[np.ix_(others, others)], cov[others]).T
-            mean, cov = mean + slopes @ (y - np.r_[mean[: len(y)]])[others], cov - slopes @ cov[others]
+            mean, cov = (
+                mean + slopes @ (y - np.r_[mean[: len(y)]])[others],
+                cov - slopes @ cov[others],
+            )
         slopes = np.linalg.solve(np.linalg.cholesky(cov[np.ix_(f, f)]), cov[f]).T
         log_p = log_weight.copy()
         for i in items:
