@@ -1,7 +1,6 @@
 """What a user calls: `Model`, and `cfa`, `sem` and `growth`, which build one and sample it."""
 
 import inspect
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -16,7 +15,7 @@ from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.sampler import Sample
 from lavbridge.backends.settings import checked_settings
 from lavbridge.bridge import lavaan
-from lavbridge.errors import ConvergenceWarning, DataError, IdentificationWarning
+from lavbridge.errors import ConvergenceWarning, DataError, IdentificationWarning, ModelError, warn
 from lavbridge.fit import Fit
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.frames import from_frame
@@ -66,6 +65,8 @@ class Model:
             raise DataError(
                 "Give either data, or sample_cov with sample_nobs and perhaps sample_mean."
             )
+        if not isinstance(syntax, str):
+            raise ModelError("The model must be a string of lavaan syntax.")
         variables = lavaan.variables(syntax)
         variables.check(checked)
         if data is None:
@@ -120,15 +121,11 @@ class Model:
         return stan.export(self.spec, folder)
 
     def _fit(self, sample: Sample) -> Fit:
-        posterior, ours = Posterior(self.spec, sample), (str(Path(__file__).parent),)
+        posterior = Posterior(self.spec, sample)
         if note := identification_note(posterior):
-            warnings.warn(note, IdentificationWarning, skip_file_prefixes=ours)
+            warn(note, IdentificationWarning)
         if doubts := problems(posterior):
-            warnings.warn(
-                " ".join(["The fit did not converge.", *doubts]),
-                ConvergenceWarning,
-                skip_file_prefixes=ours,
-            )
+            warn(" ".join(["The fit did not converge.", *doubts]), ConvergenceWarning)
         return Fit(posterior)
 
 

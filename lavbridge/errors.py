@@ -1,7 +1,9 @@
 """The errors that a user can mend, and the warnings that a fit can raise."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class LavbridgeError(Exception):
@@ -30,6 +32,11 @@ class ConvergenceWarning(LavbridgeWarning):
 
 class IdentificationWarning(LavbridgeWarning):
     """Only the priors determine some parameters."""
+
+
+def warn(message: str, category: type[LavbridgeWarning] = LavbridgeWarning) -> None:
+    """Raise a warning that points at the user's own line."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

@@ -69,12 +69,13 @@ def _propose(spec: Spec, n: int, rng: Generator) -> Floats | None:
 
 def _truncated(prior: Prior, lower: float, upper: float, n: int, rng: Generator) -> Floats:
     distribution = prior.distribution()
-    return np.asarray(distribution.ppf(rng.uniform(*distribution.cdf([lower, upper]), n)))
+    low, high = distribution.cdf([lower, upper])
+    return np.asarray(distribution.ppf(rng.uniform(low, high, n)))
 
 
 def _correlation(prior: Prior, n: int, rng: Generator) -> Floats:
     return (
-        2 * rng.beta(*prior.arguments, n) - 1
+        2 * rng.beta(prior.arguments[0], prior.arguments[1], n) - 1
         if prior.family == "beta"
         else _truncated(prior, -1, 1, n, rng)
     )
@@ -86,7 +87,7 @@ def _joint_blocks(
     """Draw inverse Wishart blocks into `values`, and return the correlations of LKJ blocks."""
     from scipy.stats import invwishart, wishart
 
-    correlations = {}
+    correlations: dict[int, Floats] = {}
     for _, nodes, cells in covariance_blocks(spec.graph):
         m, position = len(nodes), {node: i for i, node in enumerate(nodes)}
         own = {

@@ -1,16 +1,16 @@
 """What we ask of lavaan: a model's variables, its table, its estimates, and an object at ours."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.bridge.blocks import Block, arranged
 from lavbridge.bridge.session import RError, call
-from lavbridge.bridge.syntax import safe_syntax
-from lavbridge.errors import DataError, LavbridgeWarning, ModelError
-from lavbridge.model.data import Data
+from lavbridge.bridge.syntax import Statement, render, statements
+from lavbridge.errors import DataError, ModelError, warn
+from lavbridge.model.data import Data, label_text
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
 from lavbridge.model.spec import Spec
@@ -23,6 +23,22 @@ class Estimates(NamedTuple):
     problem: str
 
 
+def safe_syntax(syntax: str, data: Data | None = None) -> str:
+    """The text to give lavaan: checked to run no R code, with a block for each of the data's groups."""
+
+    def saturated(other: Block, level: int) -> Block:
+        names = _about_model("model_variables", syntax=render(other))["endogenous"]
+        unit = data.categories if data and level == 1 else ()
+        return [
+            Statement(other[0].line, a, "~~", f"1*{b}" if a == b and a in unit else b)
+            for i, a in enumerate(names)
+            for b in names[i:]
+        ]
+
+    groups = _group_names(data.group_labels) if data else None
+    return render(arranged(statements(syntax), groups, saturated))
+
+
 def variables(syntax: str) -> Variables:
     """The names that the syntax uses."""
     return Variables(**_about_model("model_variables", syntax=safe_syntax(syntax)))
@@ -30,10 +46,9 @@ def variables(syntax: str) -> Variables:
 
 def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
-    safe = safe_syntax(syntax)
     table = _about_model(
         "model_layout",
-        syntax=safe,
+        syntax=safe_syntax(syntax, data),
         kind=kind,
         options=_lavaan_options(options, data),
         names=data.names,
@@ -76,7 +91,7 @@ def _about_model(function: str, **arguments: Any) -> Any:
     except RError as error:
         raise ModelError(f"lavaan rejects the model: {error}") from None
     for message in reply.warnings:
-        warnings.warn(f"lavaan: {message}", LavbridgeWarning, stacklevel=2)
+        warn(f"lavaan: {message}")
     return reply.value
 
 
@@ -97,24 +112,28 @@ def _lavaan_options(options: Options, data: Data) -> dict[str, Any]:
         result["cluster"] = ".cluster"
     if data.categories:
         result |= {"parameterization": "theta", "estimator": "WLSMV"}
+    if result.get("fixed.x") is False:
+        result["conditional.x"] = False
     return result
 
 
 def _fit_arguments(spec: Spec) -> dict[str, Any]:
     data, options = spec.data, _lavaan_options(spec.layout.options, spec.data)
     options["fixed.x"] = bool(spec.graph.covariates)
+    if not spec.graph.covariates:
+        options["conditional.x"] = False
     if data.description.incomplete.any():
         options["missing"] = "pairwise" if data.categories else "ml"
     if data.cases is None:
         options.pop("group", None)
     elif data.n_groups > 1:
         options["group.label"] = _group_names(data.group_labels)
-    syntax = safe_syntax(spec.layout.syntax)
+    syntax = safe_syntax(spec.layout.syntax, data)
     return {"syntax": syntax, "kind": spec.layout.kind, "options": options, "data": _r_data(data)}
 
 
 def _group_names(labels: Sequence[object]) -> tuple[str, ...]:
-    return tuple(str(label) for label in labels)
+    return tuple(map(label_text, labels))
 
 
 def _r_data(data: Data) -> dict[str, Any]:

@@ -1,118 +1,210 @@
-"""Makes model syntax safe for lavaan, which runs modifiers and constraints as R code."""
+"""Makes model syntax safe for lavaan, which runs modifiers and constraints as R code.
+
+The text is cut into statements, and each is checked and written afresh on one line. lavaan then
+sees no comment or line break that it could read in another way than we did.
+"""
 
 import hashlib
 import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from lavbridge.errors import ModelError, suggestion
-from lavbridge.model.expressions import FUNCTIONS
+from lavbridge.model.expressions import FUNCTIONS, MAX_NESTING, parse
+from lavbridge.model.layout import NOT_BUILT
+from lavbridge.model.priors import parse_prior
 
 MAX_LENGTH = 1_000_000
-MAX_NESTING = 50
+EXPRESSION_OPERATORS = ("==", "<", ">", ":=")
 
-_MODIFIERS = {"c", "prior", "label", "equal", "start", "lower", "upper", "fixed", "rep"}
-_NOT_BUILT = {"efa": "Exploratory blocks, efa(),", "rv": "Random slopes, rv(),"}
+_MODIFIERS = {"prior", "label", "equal", "start", "lower", "upper", "fixed"}
+_CALLABLE = {*_MODIFIERS, *FUNCTIONS, "c", "rep"}
+_RESERVED = set("if else repeat while function for in next break efa".split())
+# A group's name is the token's letter in a statement's shape; a symbol stands for itself.
 _TOKEN = re.compile(
-    r"""(?P<skip>[^\S\n]+|\#[^\n]*|![^\n]*)
-      | (?P<string>"[^"\n]*"|'[^'\n]*')
-      | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.]))
-      | (?P<name>[\w.]+)
-      | (?P<forbidden><<?-|->|:::?|\|>)
-      | (?P<symbol>[-+*/^~=<>|:?(),;\n\u02dc])
-      | (?P<other>.)""",
+    r"""[^\S\n]+ | [\#!][^\n]*
+      | (?P<s>"[^"\n]*"|'[^'\n]*')
+      | (?P<d>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+      | (?P<n>[\w.]+)
+      | (?P<O>=[ ]*~|<~|~\*~|~[ ]*~|\|~|==|:=|[~|<>])
+      | (?P<symbol>[-+*/^:?(),;\n])
+      | (?P<X>.)""",
     re.VERBOSE,
 )
-_LABEL = re.compile(r"[\w.\s~=|:*]*")
-_PRIOR = re.compile(r"[\w.\s()\[\],+\-]*")
-_REPEAT = re.compile(r"rep\s*\([^(),]*,\s*(times\s*=\s*)?\d{1,3}\s*\)")
+_TERM = re.compile(r"([-ndsg/^]+[*?])*(n(:n)?|d)|")
+_LABEL = re.compile(r"[\w.~=|:* ]*")
 
 
-def safe_syntax(syntax: str) -> str:
-    """The syntax without comments, checked to call nothing but modifiers and arithmetic.
+class Statement(NamedTuple):
+    """A formula, constraint, definition or, with the operator ":", a block's heading."""
+
+    line: int
+    lhs: str
+    op: str
+    rhs: str
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    line: int
+
+
+@lru_cache(maxsize=8)
+def statements(syntax: str) -> tuple[Statement, ...]:
+    """The statements of a model, checked to call nothing but modifiers and arithmetic."""
+    if len(syntax) > MAX_LENGTH:
+        raise ModelError(f"The syntax has more than {MAX_LENGTH:,} characters.")
+    text = re.sub(r"\r\n?", "\n", syntax).replace("\u02dc", "~").lstrip("\ufeff")
+    found = []
+    for tokens in _joined(_pieces(text)):
+        try:
+            found.append(_statement(tokens))
+        except ModelError as error:
+            first, last = tokens[0].line, tokens[-1].line
+            where = f"Line {first}" if first == last else f"Lines {first} to {last}"
+            source = text.split("\n")[first - 1].strip()
+            raise ModelError(f"{where} of the model, {source[:100]!r}: {error}") from None
+    if all(statement.op in (":", *EXPRESSION_OPERATORS) for statement in found):
+        raise ModelError("The model has no formula, such as 'f =~ x1 + x2 + x3' or 'y ~ x'.")
+    return tuple(found)
+
+
+def render(model: Iterable[Statement]) -> str:
+    """The text for lavaan, with each statement on its own line's number where the order allows.
 
     It closes with a digest of itself, as lavaan's parse cache confuses texts that differ only in
     the order of their characters.
     """
-    if not isinstance(syntax, str) or not syntax.strip():
+    lines: list[list[str]] = []
+    for line, lhs, op, rhs in model:
+        lines += [[] for _ in range(line - len(lines))]
+        # lavaan turns `a > 0` into a bound, which replaces any other bound on a.
+        lines[-1].append(f"({lhs}) {op} {rhs}" if op in ("<", ">") else f"{lhs} {op} {rhs}")
+    text = "\n".join("; ".join(line) or "#" for line in lines)
+    return f"{text}\n# {hashlib.sha256(text.encode(errors='replace')).hexdigest()}\n"
+
+
+def _pieces(text: str) -> Iterator[list[_Token]]:
+    """The tokens between line ends and semicolons."""
+    line, piece = 1, list[_Token]()
+    for match in _TOKEN.finditer(text + "\n"):
+        kind, token = match.lastgroup, match.group()
+        if token in ("\n", ";"):
+            if piece:
+                yield piece
+            line, piece = line + (token == "\n"), []
+        elif kind is not None:
+            piece.append(_Token(token if kind == "symbol" else kind, token, line))
+
+
+def _joined(pieces: Iterable[list[_Token]]) -> list[list[_Token]]:
+    """A statement runs on while it is unfinished, or if the next line cannot stand alone."""
+    joined: list[list[_Token]] = []
+    depth, has_operator = 0, False
+    for piece in pieces:
+        shape = _shape(piece)
+        follows = shape[0] not in "ndsX(" and not (has_operator and "O" in shape)
+        if joined and (depth > 0 or joined[-1][-1].kind not in "ndsX)" or follows):
+            joined[-1] += piece
+        else:
+            joined.append(piece)
+            depth, has_operator = 0, False
+        depth += shape.count("(") - shape.count(")")
+        has_operator |= "O" in shape
+    return joined
+
+
+def _shape(tokens: list[_Token]) -> str:
+    return "".join(token.kind for token in tokens)
+
+
+def _statement(tokens: list[_Token]) -> Statement:
+    shape, line = _shape(tokens), tokens[0].line
+    if "X" in shape:
+        raise ModelError(f"{tokens[shape.index('X')].text!r} is R code or a stray mark.")
+    if re.fullmatch(r"n:(s|[nd][-nd]*)", shape):
+        label = "".join(token.text for token in tokens[2:]).strip("\"'")
+        return Statement(line, tokens[0].text.lower(), ":", label)
+    if gap := re.search(r"[ds)][nds(]|n[nds]", shape):
+        a, b = (token.text for token in tokens[gap.start() : gap.end()])
         raise ModelError(
-            "The model must be a string of lavaan syntax, such as 'f =~ x1 + x2 + x3'."
+            f"nothing joins {a!r} and {b!r}. A name starts with a letter and holds no space."
         )
-    if len(syntax) > MAX_LENGTH:
-        raise ModelError(f"The syntax has more than {MAX_LENGTH:,} characters.")
-    text = _checked(syntax.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff"))
-    return f"{text}\n# {hashlib.sha256(text.encode()).hexdigest()}\n"
+    outline = _outline(tokens)
+    if shape.count("O") != 1 or "O" not in outline:
+        raise ModelError("a statement needs exactly one operator, such as =~, ~, ~~, := or ==.")
+    at = shape.index("O")
+    lhs, op, rhs = _text(tokens[:at]), tokens[at].text.replace(" ", ""), _text(tokens[at + 1 :])
+    if op not in EXPRESSION_OPERATORS:
+        _check_formula(outline)
+    elif op == ":=" and at != shape.count("n", 0, 1):
+        raise ModelError("the left of := must be one new label.")
+    else:
+        parse(lhs), parse(rhs)
+        lhs = f"({lhs})" if shape[0] in "+-" else lhs
+    return Statement(line, lhs, op, rhs)
 
 
-def _checked(syntax: str) -> str:
-    kept: list[str] = []
+def _outline(tokens: list[_Token]) -> str:
+    """Check each name, call and string. Returns the shape, with g for each part in parentheses."""
     calls: list[str] = []
-    before: list[re.Match[str]] = []
-    for token in _TOKEN.finditer(syntax):
-        kind, text = token.lastgroup, token.group()
-        if kind == "skip":
-            kept.append(" ")
-            continue
-        kept.append(text)
-        if kind == "other" or (kind == "forbidden" and not _is_negative_bound(syntax, token)):
-            raise _error(syntax, token, f"{text!r} is R code or a stray mark, not lavaan syntax.")
-        if kind == "string" and not (_PRIOR if "prior" in calls else _LABEL).fullmatch(text[1:-1]):
-            raise _error(syntax, token, f"{text} is neither a label nor a prior.")
-        if text == "(":
-            calls.append(_called(syntax, before[-2:]))
-        elif text == ")" and not calls:
-            raise _error(syntax, token, "a parenthesis closes that was never opened.")
-        elif text == ")":
+    outline = []
+    for i, (kind, text, line) in enumerate(tokens):
+        if kind == "n" and text in _RESERVED and _shape(tokens[i + 1 : i + 2]) != "(":
+            raise ModelError(f"{text!r} is a word of R or lavaan, and cannot be a name.")
+        if kind == "s":
+            tokens[i] = _Token(kind, _string(text[1:-1], "prior" in calls), line)
+        if kind in ":?" and calls:
+            raise ModelError(f"{text!r} cannot stand in parentheses. Write a list as c(1, 2, 3).")
+        if not calls:
+            outline.append("g" if kind == "(" else kind)
+        if kind == "(":
+            calls.append(_called(tokens, i, calls))
+        elif kind == ")" and not calls:
+            raise ModelError("a parenthesis closes that was never opened.")
+        elif kind == ")":
             calls.pop()
-        elif text == ":" and calls:
-            raise _error(syntax, token, "write a sequence out, as in c(1, 2, 3).")
-        if len(calls) > MAX_NESTING:
-            raise _error(syntax, token, f"parentheses nest more than {MAX_NESTING} deep.")
-        if text != "\n":
-            before = [*before[-1:], token]
     if calls:
-        raise _error(syntax, before[-1], "a parenthesis opened here or above is never closed.")
-    return "".join(kept).replace("<-", "< -")
+        raise ModelError("a parenthesis is never closed.")
+    return "".join(outline)
 
 
-def _is_negative_bound(syntax: str, token: re.Match[str]) -> bool:
-    """Whether `<-` is the middle of a bound such as `a<-0.5`."""
-    return (
-        token.group() == "<-"
-        and re.match(r"[\d.]", syntax[token.end() : token.end() + 1]) is not None
-    )
-
-
-def _called(syntax: str, before: list[re.Match[str]]) -> str:
-    """The function that an opening parenthesis after these tokens calls, if it is allowed."""
-    if not before:
+def _called(tokens: list[_Token], i: int, calls: list[str]) -> str:
+    """The function that the opening parenthesis at i calls, if any."""
+    if len(calls) >= MAX_NESTING:
+        raise ModelError(f"parentheses nest more than {MAX_NESTING} deep.")
+    if i == 0 or tokens[i - 1].kind != "n":
         return ""
-    token, name = before[-1], before[-1].group()
-    starts_line = syntax[token.end() :][:200].lstrip(" \t").startswith("\n")
-    if token.lastgroup in ("symbol", "number", "forbidden") and name != ")":
-        return ""
-    if (
-        starts_line
-        and not syntax[: token.start()].rstrip(" \t").endswith("\n")
-        and _is_statement(syntax, token.end())
-    ):
-        return ""
-    if name in _NOT_BUILT:
-        raise _error(syntax, token, f"{_NOT_BUILT[name]} are not supported.")
-    allowed = _MODIFIERS | set(FUNCTIONS)
-    joined = len(before) > 1 and before[0].lastgroup == "name"
-    if name not in allowed or (joined and "\n" not in syntax[before[0].end() : token.start()]):
-        hint = suggestion(name, allowed) if token.lastgroup == "name" else ""
-        raise _error(syntax, token, f"{name}(...) is R code, which is not run.{hint}")
-    if name == "rep" and not _REPEAT.match(syntax, token.start()):
-        raise _error(syntax, token, "rep() takes one value and a count below 1,000.")
+    name = tokens[i - 1].text
+    if name in ("efa", "rv"):
+        raise ModelError(f"{NOT_BUILT[name]} not supported.")
+    if name not in _CALLABLE:
+        raise ModelError(f"{name}(...) is R code, which is not run.{suggestion(name, _CALLABLE)}")
+    if name in _MODIFIERS - {"label", "equal"} and any(calls):
+        raise ModelError(f"{name}() must be outermost. For groups, write {name}(c(..., ...)).")
+    if name == "rep" and not re.match(r"\([^(),]*,[0-9]{1,3}\)", _text(tokens[i : i + 8])):
+        raise ModelError("rep() takes one value and a count below 1,000.")
     return name
 
 
-def _is_statement(syntax: str, position: int) -> bool:
-    """Whether the next line is a constraint of its own, such as `(a + b) == 1`."""
-    return re.compile(r"\s*\([^\n#!;\"']*(==|<|>)").match(syntax, position) is not None
+def _string(text: str, is_prior: bool) -> str:
+    if is_prior and text:
+        return f'"{parse_prior(text)}"'
+    if not _LABEL.fullmatch(text):
+        raise ModelError(f'{text!r} is not a label. A prior is written prior("...")*x.')
+    return f'"{text.replace(" ", "")}"'
 
 
-def _error(syntax: str, token: re.Match[str], problem: str) -> ModelError:
-    number = syntax.count("\n", 0, token.start())
-    line = syntax.split("\n")[number].strip()
-    return ModelError(f"Line {number + 1} of the model, {line[:100]!r}: {problem}")
+def _check_formula(outline: str) -> None:
+    """lavaan would pass over part of a term such as `a*x1 - x2` without a word."""
+    left, right = (side.split("+") for side in outline.split("O"))
+    if not all(term in ("n", "n:n") for term in left):
+        raise ModelError("the left of a formula takes names, joined by +.")
+    if not right[-1] or not all(_TERM.fullmatch(term) for term in right):
+        raise ModelError("the right of a formula takes terms such as x, a*x or x:z, joined by +.")
+
+
+def _text(tokens: list[_Token]) -> str:
+    return "".join(f" {t.text} " if t.kind in "+-" else t.text for t in tokens).strip()

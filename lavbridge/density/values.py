@@ -17,7 +17,7 @@ from lavbridge.model.table import Role
 
 def as_rows(x: Floats) -> Floats:
     """A writable, contiguous matrix, so that an entry is compiled for one array type only."""
-    return np.require(x, float, "CW").reshape(-1, x.shape[-1])
+    return np.require(x, float, ["C", "W"]).reshape(-1, x.shape[-1])
 
 
 def constrain(tape: Tape, u: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """Ties, equalities, inequalities and `:=`: which rows are one parameter, and which follow from others."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
@@ -10,7 +11,7 @@ from lavbridge.kernels import instructions as op
 from lavbridge.model.expressions import Chain, Tree, evaluate, names_in, parse
 from lavbridge.model.graph import connected
 from lavbridge.model.layout import Layout
-from lavbridge.model.table import CONSTRAINT_OPERATORS, Role, Row, simple_bounds
+from lavbridge.model.table import CONSTRAINT_OPERATORS, Role, Row
 from lavbridge.model.tape import Value, Writer
 
 
@@ -178,11 +179,15 @@ def _constraints(layout: Layout) -> list[Constraint]:
         )
         if symbol in CONSTRAINT_OPERATORS
     ]
-    statements += [(*bound, True) for bound in simple_bounds(layout.syntax)]
     return [
-        Constraint(f"{lhs} {symbol} {rhs}", symbol, parse(lhs), parse(rhs), by_user)
+        Constraint(f"{_bare(lhs)} {symbol} {rhs}", symbol, parse(lhs), parse(rhs), by_user)
         for lhs, symbol, rhs, by_user in dict.fromkeys(statements)
     ]
+
+
+def _bare(side: str) -> str:
+    """A label without the parentheses that kept lavaan from reading its inequality as a bound."""
+    return re.sub(r"^\(([\w.]+)\)$", r"\1", side)
 
 
 def _check_names(text: str, tree: Tree, known: list[str]) -> None:
@@ -230,7 +235,7 @@ def _lone_leaders(constraint: Constraint, relations: Relations) -> list[tuple[in
     """The free rows that stand alone on one side, each with the other side."""
     sides = [(constraint.lhs, constraint.rhs), (constraint.rhs, constraint.lhs)]
     rows = [
-        (relations.row_named.get(side), other) for side, other in sides if isinstance(side, str)
+        (relations.row_named.get(side, -1), other) for side, other in sides if isinstance(side, str)
     ]
     return [(relations.leader[k], other) for k, other in rows if k in relations.leader]
 

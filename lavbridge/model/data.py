@@ -100,3 +100,8 @@ class Data:
         """The positions of the named variables."""
         position = {name: j for j, name in enumerate(self.names)}
         return np.array([position[name] for name in names], dtype=np.int64)
+
+
+def label_text(label: object) -> str:
+    """A group's label as R and model syntax write it, so that 1, 1.0 and "1" name one group."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

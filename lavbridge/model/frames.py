@@ -1,18 +1,23 @@
 """Turns a user's DataFrame into checked numbers. The frame itself is never changed."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion
-from lavbridge.model.data import Cases, Data, Moments
+from lavbridge.model.clusters import settle_levels
+from lavbridge.model.data import Cases, Data, label_text
+from lavbridge.model.degenerate import check_columns
 from lavbridge.model.layout import Variables
 from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.options import Options
+
+MAX_CATEGORIES = 100
 
 
 def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> Data:
@@ -22,15 +27,17 @@ def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> D
     for name in variables.latent:
         if name in frame.columns:
             raise ModelError(f"{name!r} names both a factor and a column of the data. Rename one.")
-    names = tuple(variables.observed)
-    ordinal = _ordinal_names(frame, variables, options)
-    used = _rows_used(frame, names, options)
-    kept = frame if used.all() else frame[used]
-    categories = {name: _categories(column(kept, name)) for name in ordinal}
+    names, ordinal = tuple(variables.observed), _ordinal_names(frame, variables, options)
+    frame = kept = _in_named_groups(frame, options)
+    categories = {name: _categories(column(frame, name)) for name in ordinal}
+    values = encode(frame, names, categories)
+    if not (used := _rows_used(values, names, options)).all():
+        kept = frame[used]
+        categories = {name: _categories(column(kept, name)) for name in ordinal}
+        values = encode(kept, names, categories)
     group, group_labels = _groups(kept, options)
-    cases = Cases(
-        encode(kept, names, categories), group, kept.index, *_clusters(kept, options, group)
-    )
+    cases = Cases(values, group, kept.index, *_clusters(kept, options, group))
+    settle_levels(cases, names, variables)
     return from_cases(cases, names, group_labels, categories, n_dropped=len(frame) - len(kept))
 
 
@@ -53,8 +60,7 @@ def from_cases(
     if cases.cluster is not None:
         description = with_clusters(description, cases)
     data = Data(names, group_labels, categories, description, moments, cases, n_dropped=n_dropped)
-    _check_variation(data)
-    _check_independence(moments, names, [name not in categories for name in names])
+    check_columns(data)
     return data
 
 
@@ -67,7 +73,7 @@ def encode(
         if name in categories:
             values[:, j] = _codes(column(frame, name), categories[name])
         else:
-            values[:, j] = np.prod([_numbers(part) for part in _parts(frame, name)], axis=0)
+            values[:, j] = reduce(np.multiply, map(_numbers, _parts(frame, name)))
     return values
 
 
@@ -89,27 +95,40 @@ def _parts(frame: pd.DataFrame, name: str) -> list[pd.Series]:
 def _ordinal_names(frame: pd.DataFrame, variables: Variables, options: Options) -> list[str]:
     """Covariates are never ordinal: the model is conditional on their values."""
     named = variables.endogenous if options.ordered is True else options.ordered or ()
-    for name in named:
-        column(frame, name)
-    declared = [
+    for name in set(named) - set(variables.observed):
+        if name not in frame.columns:
+            hint = suggestion(name, variables.endogenous)
+            raise DataError(f"ordered names {name!r}, which is not a column of the data.{hint}")
+    return [
         name
         for name in variables.endogenous
-        if name in frame.columns and getattr(column(frame, name).dtype, "ordered", False)
+        if name in variables.thresholded
+        or (name in named and ":" not in name)
+        or (name in frame.columns and getattr(column(frame, name).dtype, "ordered", False))
     ]
-    return [name for name in variables.endogenous if name in named or name in declared]
 
 
-def _rows_used(frame: pd.DataFrame, names: Sequence[str], options: Options) -> Any:
-    seen = np.array([part.notna().to_numpy() for name in names for part in _parts(frame, name)])
-    for name, where in zip(
-        [part.name for name in names for part in _parts(frame, name)], seen, strict=True
-    ):
-        if len(frame) and not where.any():
+def _in_named_groups(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Rows without a label stay, to be refused."""
+    if options.group is None or options.group_label is None:
+        return frame
+    codes, labels = _distinct(column(frame, options.group))
+    found, named = list(map(label_text, labels)), list(map(label_text, options.group_label))
+    for label, text in zip(options.group_label, named, strict=True):
+        if text not in found or named.count(text) > 1:
+            raise DataError(
+                f"group_label must name groups of {options.group!r} once each, but has {label!r}. "
+                f"The groups are {listing(found)}."
+            )
+    return frame[np.array([*(text in named for text in found), True])[codes]]
+
+
+def _rows_used(values: Floats, names: Sequence[str], options: Options) -> Bools:
+    holes = np.isnan(values)
+    for name, empty in zip(names, holes.all(axis=0), strict=True):
+        if empty and len(values):
             raise DataError(f"Column {name!r} has no observed value.")
-    used = seen.all(axis=0) if options.missing == "listwise" else seen.any(axis=0)
-    if options.group is not None and options.group_label is not None:
-        labels = column(frame, options.group)
-        used &= (labels.isin(options.group_label) | labels.isna()).to_numpy()
+    used = np.asarray(~(holes.any if options.missing == "listwise" else holes.all)(axis=1))
     if used.sum() < 2:
         kind = "complete rows" if options.missing == "listwise" else "rows"
         raise DataError(
@@ -128,7 +147,7 @@ def _numbers(series: pd.Series) -> Floats:
         _refuse(
             series,
             converted.isna() & series.notna(),
-            "is text. Recode it as numbers, or as NaN if it is missing",
+            "is text. Recode the column as numbers or dummy variables, with NaN where it is missing",
         )
         series = converted
     if not types.is_numeric_dtype(series) or types.is_complex_dtype(series):
@@ -152,7 +171,7 @@ def _categories(series: pd.Series) -> tuple[Any, ...]:
     if getattr(series.dtype, "ordered", False):
         values = series.cat.remove_unused_categories().cat.categories.tolist()
     else:
-        values = series.dropna().unique().tolist()
+        values = _distinct(series)[1]
         if any(isinstance(value, str) for value in values):
             raise DataError(
                 f"The ordinal item {series.name!r} holds text, which has no order. Give it one: "
@@ -161,24 +180,35 @@ def _categories(series: pd.Series) -> tuple[Any, ...]:
             )
         _numbers(series)
         values.sort()
+    if len(values) > MAX_CATEGORIES:
+        raise DataError(
+            f"The ordinal item {series.name!r} has {len(values):,} different values, and at most "
+            f"{MAX_CATEGORIES} are supported. If it is continuous, list the other items in ordered=."
+        )
     return tuple(values)
 
 
+def _distinct(series: pd.Series) -> tuple[Ints, list[Any]]:
+    """Each row's position among the values, or -1, and those in order of first appearance."""
+    try:
+        codes, values = pd.factorize(series)
+    except TypeError:
+        raise DataError(f"Column {series.name!r} must hold one plain value in each row.") from None
+    return codes.astype(np.int64), values.tolist()
+
+
 def _codes(series: pd.Series, categories: tuple[Any, ...]) -> Floats:
-    codes = series.astype(object).map({value: code for code, value in enumerate(categories)})
-    _refuse(
-        series,
-        codes.isna() & series.notna(),
-        f"is not one of its categories, {listing(categories)}",
-    )
-    return codes.to_numpy(dtype=float, na_value=np.nan)
+    (found, values), code = _distinct(series), {value: k for k, value in enumerate(categories)}
+    codes: Floats = np.array([*(code.get(value, -1) for value in values), np.nan])[found]
+    _refuse(series, codes < 0, f"is not one of its categories, {listing(categories)}")
+    return codes
 
 
 def _labels(frame: pd.DataFrame, name: Hashable, what: str) -> tuple[Ints, pd.Index]:
     series = column(frame, name)
-    _refuse(series, series.isna(), f"is a missing {what} label. Fill it in or drop the row")
-    codes, labels = pd.factorize(series)
-    return codes.astype(np.int64), pd.Index(labels.tolist(), name=name)
+    codes, labels = _distinct(series)
+    _refuse(series, codes < 0, f"is a missing {what} label. Fill it in or drop the row")
+    return codes, pd.Index(labels, name=name, tupleize_cols=False)
 
 
 def _groups(frame: pd.DataFrame, options: Options) -> tuple[Ints, tuple[Any, ...]]:
@@ -188,12 +218,11 @@ def _groups(frame: pd.DataFrame, options: Options) -> tuple[Ints, tuple[Any, ...
     codes, labels = _labels(frame, options.group, "group")
     if options.group_label is None:
         return codes, tuple(labels.tolist())
-    for label in options.group_label:
-        if label not in labels or options.group_label.count(label) > 1:
-            raise DataError(
-                f"group_label must name groups of {options.group!r} once each, but has {label!r}."
-            )
-    return pd.Index(options.group_label).get_indexer(labels)[codes], options.group_label
+    found, named = list(map(label_text, labels)), list(map(label_text, options.group_label))
+    for text in set(named) - set(found):
+        raise DataError(f"Group {text!r} has no usable row.")
+    position = np.array([named.index(text) for text in found])
+    return position[codes], tuple(labels[np.argsort(position)].tolist())
 
 
 def _clusters(
@@ -205,44 +234,3 @@ def _clusters(
     codes, labels = _labels(frame, options.cluster, "cluster")
     cluster, keys = pd.factorize(group * len(labels) + codes)
     return cluster.astype(np.int64), labels[keys % len(labels)]
-
-
-def _check_variation(data: Data) -> None:
-    about = data.description
-    for name, mean, sd in zip(data.names, about.pooled_mean, about.pooled_sd, strict=True):
-        if not sd > 1e-12 * abs(mean):
-            raise DataError(
-                f"Column {name!r} is constant in the rows used. Leave it out of the model."
-            )
-
-
-def _check_independence(moments: Moments, names: Sequence[str], continuous: list[bool]) -> None:
-    """Refuse a column that copies others: the likelihood would be unbounded."""
-    weight = moments.count * (moments.observed[:, continuous].sum(axis=1) > 1)
-    seen = moments.observed[np.argmax(weight)] & continuous
-    patterns = moments.observed[:, seen].all(axis=1)
-    n, k = moments.count[patterns].sum(), int(seen.sum())
-    if k < 2:
-        return
-    root = moments.root[np.repeat(patterns, np.diff(moments.start))]
-    center = moments.center[
-        np.repeat(moments.group, np.diff(moments.start))[
-            np.repeat(patterns, np.diff(moments.start))
-        ]
-    ]
-    ones = root[:, :1]
-    columns = (root[:, 1:] + ones * (center - moments.center.mean(axis=0)))[:, seen]
-    columns = columns - ones * (ones.T @ columns) / n
-    columns /= np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
-    correlation, kept = columns.T @ columns, np.array(names)[seen]
-    if n > 5:
-        for i, j in np.argwhere(np.triu(np.abs(correlation) > 1 - 1e-11, 1)):
-            raise DataError(
-                f"Columns '{kept[i]}' and '{kept[j]}' are duplicates, up to scale. Keep one."
-            )
-    values, vectors = np.linalg.eigh(correlation)
-    if n > 2 * k + 10 and values[0] < 1e-12:
-        involved = listing(kept[np.abs(vectors[:, 0]) > 1e-4])
-        raise DataError(
-            f"One of the columns {involved} is a linear combination of the others. Drop one."
-        )

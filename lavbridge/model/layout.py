@@ -8,7 +8,7 @@ from lavbridge.errors import ModelError
 from lavbridge.model.options import Options
 
 _OPERATORS = {"=~", "~", "~~", "~1", "|", "~*~", ":=", "==", "<", ">", ":"}
-_NOT_BUILT = {
+NOT_BUILT = {
     "<~": "Composites (<~) are",
     "|~": "Instruments (|~) are",
     "efa": "Exploratory blocks, efa(), are",
@@ -20,7 +20,7 @@ _COLUMNS = set(
     "id lhs op rhs user block group level free ustart exo label plabel prior lower upper "
     "start est se mat row col fixed equal mod.idx".split()
 )
-_LEVELS_EXAMPLE = "level: 1\n  fw =~ y1 + y2 + y3\nlevel: 2\n  fb =~ y1 + y2 + y3"
+LEVELS_EXAMPLE = "level: 1\n  fw =~ y1 + y2 + y3\nlevel: 2\n  fb =~ y1 + y2 + y3"
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,9 @@ class Variables:
     operators: list[str]
     columns: list[str]
     blocks: list[str]
+    thresholded: list[str]  # the variables on the left of |
+    within: list[str]  # the names at level 1, and
+    between: list[str]  # at level 2
 
     def check(self, options: Options) -> None:
         """Refuse what is not supported, and options that the syntax contradicts."""
@@ -45,7 +48,7 @@ class Variables:
         if options.cluster is not None and "level" not in self.blocks:
             raise ModelError(
                 "cluster= needs a model for each level. In lavaan it would only correct the standard "
-                f"errors, and ignoring it would understate the uncertainty. Write:\n{_LEVELS_EXAMPLE}"
+                f"errors, and ignoring it would understate the uncertainty. Write:\n{LEVELS_EXAMPLE}"
             )
         if options.cluster is None and "level" in self.blocks:
             raise ModelError(
@@ -71,6 +74,4 @@ def refuse_unknown(operators: list[str], columns: list[str], blocks: list[str]) 
         | (set(blocks) - {"group", "level"})
     )
     for name in sorted(unknown):
-        raise ModelError(
-            f"{_NOT_BUILT.get(name, f'The lavaan feature {name!r} is')} not supported."
-        )
+        raise ModelError(f"{NOT_BUILT.get(name, f'The lavaan feature {name!r} is')} not supported.")

@@ -8,6 +8,7 @@ import pandas as pd
 from lavbridge.model.constraints import Relations, relate
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import assign_priors
+from lavbridge.model.degenerate import check_groups
 from lavbridge.model.graph import Graph, path_graph
 from lavbridge.model.layout import Layout
 from lavbridge.model.priors import Prior
@@ -63,6 +64,7 @@ def assemble(
     rows, covariates = table_rows(layout, data)
     relations = relate(rows, layout)
     graph = path_graph(rows, covariates, data)
+    check_groups(graph, data)
     units = find_units(rows, relations, data)
     priors = assign_priors(rows, relations, graph, units, data, by_class)
     priors = {k: (held or {}).get(rows[k].name, prior) for k, prior in priors.items()}

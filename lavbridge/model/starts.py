@@ -32,7 +32,8 @@ def starting_values(
             start[k] = units.of(row) * (0.5 if row.level == 1 else 0.2)
         elif row.free and row.role is Role.THRESHOLD:
             counts = data.description.category_counts[row.lhs]
-            start[k] = 1.3 * NormalDist().inv_cdf(counts[: int(row.rhs[1:])].sum() / counts.sum())
+            share = float(counts[: int(row.rhs[1:])].sum() / counts.sum())
+            start[k] = 1.3 * NormalDist().inv_cdf(share)
     correlation = data.description.correlation
     for loadings in factors.values():
         signs = _loading_signs([rows[k] for k in loadings], correlation, data)

@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from lavbridge.errors import DataError, ModelError, suggestion
+from lavbridge.errors import DataError, ModelError, listing, suggestion
 from lavbridge.model.data import Data
 from lavbridge.model.layout import Layout, refuse_unknown
 from lavbridge.model.priors import Prior, parse_prior
@@ -85,21 +86,54 @@ def table_rows(layout: Layout, data: Data) -> tuple[tuple[Row, ...], tuple[str, 
     observed = set(data.names)
     rows = [
         _row(record, n_levels, observed)
-        for record in records
+        for record in _without_placeholders(records, n_levels)
         if record["op"] not in CONSTRAINT_OPERATORS
     ]
+    _check_ordinal_rows(rows, data)
+    if not data.has_means and any(row.op == "~1" for row in rows):
+        raise DataError("The model has means or intercepts, so sample_cov needs sample_mean.")
     _check_group_options(rows, layout, data)
     covariates = _conditioned_covariates(rows, data)
     return tuple(_with_moment(row, covariates, data) for row in rows), covariates
 
 
-def simple_bounds(syntax: str) -> list[tuple[str, str, str]]:
-    """Statements such as `a > 0.5`. lavaan moves them off its table and keeps one of each kind."""
-    pattern = re.compile(
-        r"\s*([^\W\d][\w.]*|\.p\d+\.)\s*([<>])\s*([-+]?\s*[\d.]+(?:[eE][-+]?\d+)?)\s*"
-    )
-    statements = re.split(r"[;\r\n]", re.sub(r"[#!][^\r\n]*", "", syntax))
-    return [(m[1], m[2], m[3]) for statement in statements if (m := pattern.fullmatch(statement))]
+def _without_placeholders(records: list[dict[str, Any]], n_levels: int) -> list[dict[str, Any]]:
+    """An item with a part at each level has its thresholds at level 2, and zeros for them at level 1."""
+    above = {
+        (record["lhs"], record["block"] - 1)
+        for record in records
+        if record["op"] == "|" and n_levels == 2 and record["block"] % 2 == 0
+    }
+    kept = []
+    for record in records:
+        if record["op"] != "|" or (record["lhs"], record["block"]) not in above:
+            kept.append(record)
+        elif record["user"] == 1:
+            raise ModelError(
+                f"{record['lhs']} has a part at each level, so write its thresholds under level: 2."
+            )
+    return kept
+
+
+def _check_ordinal_rows(rows: list[Row], data: Data) -> None:
+    found = defaultdict(set)
+    for row in rows:
+        if row.role is Role.SCALE and (row.free or row.value != 1 or row.label):
+            raise ModelError(
+                f"Scale factors such as {row.name} cannot be freed, labelled or set. Say it of the "
+                f'residual variance, {row.lhs}~~{row.lhs}, under parameterization="theta".'
+            )
+        if row.lhs in data.categories:
+            found[row.group, row.lhs] |= {row.rhs} if row.op == "|" else set()
+        elif row.op == "|":
+            raise ModelError(f"{row.name} is a threshold, but {row.lhs} is not an ordinal item.")
+    for (_, name), given in found.items():
+        n = len(data.categories[name])
+        if given != {f"t{k}" for k in range(1, n)}:
+            raise ModelError(
+                f"{name} has {n} categories in the data, so it needs {n - 1} threshold(s) from t1 on, "
+                f"but the model has {listing(sorted(given)) or 'none'}."
+            )
 
 
 def _row(record: dict[str, Any], n_levels: int, observed: set[str]) -> Row:
@@ -108,7 +142,13 @@ def _row(record: dict[str, Any], n_levels: int, observed: set[str]) -> Row:
         raise ModelError(
             f"{lhs} {op} {rhs} is in lavaan's matrix {record['mat']!r}, which is not supported."
         )
-    if op in ("=~", "~") and lhs == rhs:
+    if re.fullmatch(r"-?[0-9.]+(e[-+]?[0-9]+)?", label := record["label"] or ""):
+        raise ModelError(
+            f"{lhs} {op} {rhs} mixes numbers and labels in c(), and lavaan would take {label} for a "
+            "label. Give them apart, as in c(1, NA)*c(a, b)*x."
+        )
+    # `f =~ 0` declares a factor without indicators, as a zero loading on itself.
+    if op in ("=~", "~") and lhs == rhs and record["ustart"] != 0:
         raise ModelError(f"{lhs} {op} {rhs} makes a variable its own cause.")
     roles = {
         "~~": Role.VARIANCE if lhs == rhs else Role.COVARIANCE,
@@ -130,7 +170,7 @@ def _row(record: dict[str, Any], n_levels: int, observed: set[str]) -> Row:
         group=block // n_levels + 1,
         level=block % n_levels + 1 if block >= 0 else 0,
         block=block,
-        label=record["label"],
+        label=label,
         plabel=record["plabel"],
         role=role,
         prior_class=prior_class,
@@ -177,10 +217,10 @@ def _conditioned_covariates(rows: list[Row], data: Data) -> tuple[str, ...]:
 
 def _with_moment(row: Row, covariates: tuple[str, ...], data: Data) -> Row:
     """Replace lavaan's placeholder for a covariate's moment by the sample's, or free it."""
+    if row.exogenous and row.lhs not in covariates:
+        return replace(row, free=math.isnan(row.value), exogenous=False, modelled_covariate=True)
     if not row.exogenous or not math.isnan(row.value):
         return row
-    if row.lhs not in covariates:
-        return replace(row, free=True, exogenous=False, modelled_covariate=True)
     about, group, i = data.description, row.group - 1, data.names.index(row.lhs)
     mean = about.mean if row.level == 1 else about.cluster_mean
     covariance = about.covariance if row.level == 1 else about.cluster_covariance

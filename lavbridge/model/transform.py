@@ -107,7 +107,7 @@ class Transform:
 
     def _bounds(self, k: int) -> tuple[Value | None, Value | None]:
         """A bound that depends on the parameter itself is left to be checked afterwards."""
-        zero, lower, upper = self.writer.value(0.0), [], []
+        zero, lower, upper = self.writer.value(0.0), list[Value](), list[Value]()
         without = Resolver(
             self._rows,
             self._relations,

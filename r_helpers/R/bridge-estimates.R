@@ -37,7 +37,7 @@ lavaan_at <- function(syntax, kind, options, data, estimates, covariance) {
   table$start[free] <- table$est[free] <- estimates$est[source[free]]
   about_data <- c(
     "group", "group.label", "cluster", "missing", "fixed.x", "meanstructure", "estimator",
-    "parameterization", "bad.marker.crit"
+    "parameterization", "bad.marker.crit", "conditional.x"
   )
   unmoved <- list(
     optim.method = "none", optim.force.converged = TRUE, check.gradient = FALSE,
