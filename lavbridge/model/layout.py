@@ -1,6 +1,6 @@
 """lavaan's description of a model, as plain data, and the parts of it that we refuse."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,9 +33,9 @@ class Variables:
     operators: list[str]
     columns: list[str]
     blocks: list[str]
-    thresholded: list[str]  # the variables on the left of |
-    within: list[str]  # the names at level 1, and
-    between: list[str]  # at level 2
+    thresholded: Sequence[str] = ()  # the variables on the left of |
+    within: Sequence[str] = ()  # the names at level 1, and
+    between: Sequence[str] = ()  # at level 2
 
     def check(self, options: Options) -> None:
         """Refuse what is not supported, and options that the syntax contradicts."""

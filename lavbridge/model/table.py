@@ -116,7 +116,7 @@ def _without_placeholders(records: list[dict[str, Any]], n_levels: int) -> list[
 
 
 def _check_ordinal_rows(rows: list[Row], data: Data) -> None:
-    found = defaultdict(set)
+    found: dict[tuple[int, str], set[str]] = defaultdict(set)
     for row in rows:
         if row.role is Role.SCALE and (row.free or row.value != 1 or row.label):
             raise ModelError(
