@@ -179,7 +179,7 @@ def _cost(deviations: Roots, means: Roots, n_cells: Ints) -> float:
     mixed_rows = np.diff(means.start)[mixed].sum()
     return float(
         len(means.group_start) * 0.7
-        + inverses * (0.4 + 0.014 * p**2 + 2e-4 * p**3)
+        + inverses * (0.45 + 0.004 * p**2 + 1e-4 * p**3)
         + (len(deviations.y) + len(means.y)) * (0.002 * p + 1e-4 * p**2)
-        + (mixed_rows + n_cells[mixed].sum()) * (0.02 + 0.001 * p**2)
+        + (mixed_rows + n_cells[mixed].sum()) * (0.035 + 5e-4 * p**2)
     )
