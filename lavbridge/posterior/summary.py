@@ -2,29 +2,32 @@
 
 import html
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lavbridge.model.spec import Spec
+from lavbridge.model.table import Role, Row
 from lavbridge.posterior.convergence import identification_note, problems
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.icc import intraclass_correlations
 from lavbridge.posterior.tables import parameters, summarize
 
 _SAMPLERS = {"gibbs": "Gibbs", "nuts": "NUTS", "stan": "Stan", "direct": "Independent draws"}
-_SECTIONS = (
-    "Latent Variables",
-    "Regressions",
-    "Covariances",
-    "Intercepts",
-    "Thresholds",
-    "Variances",
-    "Scales y*",
-    "Defined Parameters",
-)
-_SECTION_OF = dict(
-    zip(("=~", "~", "~~", "~1", "|", "variance", "~*~", ":="), _SECTIONS, strict=True)
-)
+_TITLES = {
+    "=~": "Latent Variables",
+    "~": "Regressions",
+    "~~": "Covariances",
+    "~1": "Intercepts",
+    "|": "Thresholds",
+    "variance": "Variances",
+    "~*~": "Scales y*",
+    ":=": "Defined Parameters",
+}
 
 
 class Summary(str):
@@ -41,7 +44,10 @@ class Summary(str):
 
 @dataclass(frozen=True)
 class Section:
-    """A titled table of text, under the heading of its group or level."""
+    """A titled table of text, under the heading of its group or level.
+
+    A line has a cell for each column of the header, or is a caption of one cell.
+    """
 
     heading: str
     title: str
@@ -69,24 +75,28 @@ def verdict(posterior: Posterior) -> list[str]:
 
 
 def facts(posterior: Posterior) -> dict[str, str]:
-    """The sampler, the data and the worst diagnostics."""
-    sample, data = posterior.sample, posterior.spec.data
-    about, (chains, draws, n_parameters) = data.description, sample.parameters.shape
-    found = {
+    """The sampler, its worst diagnostics, and the data."""
+    sample = posterior.sample
+    chains, draws, n_parameters = sample.parameters.shape
+    rhat, bulk, tail = sample.diagnostics
+    return {
         "Sampler": f"{_SAMPLERS[sample.backend]} ({sample.backend}), seed {sample.seed}",
         "Draws": f"{chains} chains of {draws}, after {sample.n_warmup} of warm-up",
-        "Largest R-hat": f"{np.fmax.reduce(sample.diagnostics.rhat):.3f}",
-        "Smallest bulk and tail ESS": ", ".join(
-            f"{np.fmin.reduce(ess):.0f}" for ess in sample.diagnostics[1:]
-        ),
+        "Largest R-hat": f"{np.fmax.reduce(rhat):.3f}",
+        "Smallest bulk and tail ESS": f"{np.fmin.reduce(bulk):.0f}, {np.fmin.reduce(tail):.0f}",
         "Number of model parameters": str(n_parameters),
-        "Number of observations used": f"{about.n.sum():.0f}",
-    }
+    } | _data_facts(posterior.spec)
+
+
+def _data_facts(spec: Spec) -> dict[str, str]:
+    data, about = spec.data, spec.data.description
+    found = {"Number of observations used": f"{about.n.sum():.0f}"}
     if data.n_groups > 1:
-        found |= {
-            f"  in group {label}": f"{n:.0f}"
-            for label, n in zip(data.group_labels, about.n, strict=True)
-        }
+        for group, label in enumerate(data.group_labels):
+            clusters = (
+                "" if about.n_clusters is None else f" in {about.n_clusters[group]:.0f} clusters"
+            )
+            found[f"  in group {label}"] = f"{about.n[group]:.0f}{clusters}"
     if data.n_dropped:
         found["Number of rows left out"] = str(data.n_dropped)
     if about.incomplete.any():
@@ -97,47 +107,32 @@ def facts(posterior: Posterior) -> dict[str, str]:
 
 
 def sections(posterior: Posterior, standardized: bool, prob: float, interval: str) -> list[Section]:
-    """The estimates by block and kind. As in lavaan, fixed covariates' moments are left out."""
+    """The estimates by block and kind, then any intraclass correlations, then each `:=`."""
     spec, table = posterior.spec, parameters(posterior, False, prob, interval)
-    tails = [f"{100 * tail:g}%" for tail in ((1 - prob) / 2, (1 + prob) / 2)]
-    header = [
-        "",
-        "Mean",
-        "SD",
-        *(tails if interval == "eti" else ["HDI.low", "HDI.high"]),
-        "Rhat",
-        "ESS",
-    ]
-    cells = [_cells(line) for line in table.to_dict("records")]
+    header, cells = _header(prob, interval), [_cells(line) for line in table.to_dict("records")]
+    more = ["Std.all", "Prior"] if standardized else ["Prior"]
     if standardized:
-        header.append("Std.all")
         for line, mean in zip(cells, summarize(posterior.reported(True))["mean"], strict=True):
             line.append(number(mean))
-    dependent = {(row.block, row.target) for row in spec.rows if row.op in ("=~", "~")}
-    grouped: dict[tuple[int, str], list[list[str]]] = {}
-    previous: dict[tuple[int, str], str] = {}
+    grouped: dict[tuple[int, str], list[tuple[Row, list[str]]]] = {}
     for row, line, prior in zip(spec.rows, cells, table["prior"], strict=True):
-        kind = "variance" if row.op == "~~" and row.lhs == row.rhs else row.op
-        if row.exogenous or (kind == "~1" and not row.free and row.value == 0):
-            continue
-        key = (row.block % (spec.graph.n_blocks + 1), _SECTION_OF[kind])
-        lines, paired = grouped.setdefault(key, []), kind in ("=~", "~", "~~")
-        if paired and previous.get(key) != row.lhs:
-            previous[key] = row.lhs
-            lines.append(
-                [
-                    f"{'.' if kind == '~~' and (row.block, row.lhs) in dependent else ''}{row.lhs} {row.op}"
-                ]
-            )
-        name = row.rhs if paired else f"{row.lhs}|{row.rhs}" if kind == "|" else row.lhs
-        dot = "." if kind in ("~~", "~1", "variance") and (row.block, name) in dependent else " "
-        label = f" ({row.label})" if row.label and kind != ":=" else ""
-        lines.append([f" {dot}{name}{label}", *line, prior])
-    order = sorted(grouped, key=lambda key: (key[0], _SECTIONS.index(key[1])))
-    return [
-        Section(_heading(posterior, block), title, [*header, "Prior"], grouped[block, title])
-        for block, title in order
-    ]
+        if _is_shown(row):
+            kind = "variance" if row.role is Role.VARIANCE else row.op
+            grouped.setdefault((row.block, kind), []).append((row, [*line, prior]))
+    dependent = {(row.block, row.target) for row in spec.rows if row.op in ("=~", "~")}
+
+    def of_block(block: int, heading: str) -> list[Section]:
+        return [
+            Section(heading, title, header + more, _lines(grouped[block, kind], dependent))
+            for kind, title in _TITLES.items()
+            if (block, kind) in grouped
+        ]
+
+    found = [s for b in range(spec.graph.n_blocks) for s in of_block(b, _block_heading(spec, b))]
+    if spec.graph.n_levels > 1:
+        iccs = intraclass_correlations(posterior, prob, interval)
+        found += _icc_sections(spec, iccs, header, [""] * len(more))
+    return found + of_block(-1, "")
 
 
 def number(x: float) -> str:
@@ -145,7 +140,13 @@ def number(x: float) -> str:
     return f"{x:.3f}" if x == 0 or 5e-4 <= abs(x) < 1e7 else f"{x:.2e}"
 
 
-def _cells(line: dict) -> list[str]:  # type: ignore[type-arg]
+def _header(prob: float, interval: str) -> list[str]:
+    tails = [f"{100 * tail:g}%" for tail in ((1 - prob) / 2, (1 + prob) / 2)]
+    ends = tails if interval == "eti" else [f"HDI{100 * prob:g}.{end}" for end in ("low", "high")]
+    return ["", "Mean", "SD", *ends, "Rhat", "ESS"]
+
+
+def _cells(line: Mapping[Any, Any]) -> list[str]:
     if line["sd"] == 0:
         return [number(line["mean"]), *[""] * 5]
     diagnostics = (
@@ -154,60 +155,92 @@ def _cells(line: dict) -> list[str]:  # type: ignore[type-arg]
     return [*(number(line[name]) for name in ("mean", "sd", "lower", "upper")), *diagnostics]
 
 
-def _heading(posterior: Posterior, block: int) -> str:
-    graph, data = posterior.spec.graph, posterior.spec.data
-    if block == graph.n_blocks:
-        return ""
-    group, level = divmod(block, graph.n_levels)
-    parts = [f"Group {group + 1} [{data.group_labels[group]}]"] if data.n_groups > 1 else []
-    if graph.n_levels > 1:
-        parts.append(
-            f"Level {level + 1} [{('within', posterior.spec.layout.options.cluster)[level]}]"
-        )
-    return ", ".join(parts)
+def _is_shown(row: Row) -> bool:
+    """As in lavaan, fixed covariates' moments and intercepts fixed at zero are left out."""
+    return not row.exogenous and not (row.op == "~1" and not row.free and row.value == 0)
+
+
+def _lines(rows: list[tuple[Row, list[str]]], dependent: set[tuple[int, str]]) -> list[list[str]]:
+    """Name the lines of one section. A dot marks a residual's moment, as in lavaan."""
+
+    def dot(row: Row, name: str) -> str:
+        return "." if row.op in ("~~", "~1") and (row.block, name) in dependent else ""
+
+    def is_paired(row: Row) -> bool:
+        return row.op in ("=~", "~") or row.role is Role.COVARIANCE
+
+    lines = []
+    for lhs, members in groupby(rows, lambda member: member[0].lhs):
+        for k, (row, cells) in enumerate(members):
+            if k == 0 and is_paired(row):
+                lines.append([f"{dot(row, lhs)}{lhs} {row.op}"])
+            name = row.rhs if is_paired(row) else f"{lhs}|{row.rhs}" if row.op == "|" else lhs
+            label = f" ({row.label})" if row.label and row.role is not Role.DEFINED else ""
+            lines.append([f" {dot(row, name):1}{name}{label}", *cells])
+    return lines
+
+
+def _icc_sections(
+    spec: Spec, table: pd.DataFrame, header: list[str], blank: list[str]
+) -> list[Section]:
+    """`blank` fills the columns that only parameters have."""
+    found = []
+    for group, members in groupby(table.to_dict("records"), lambda line: line["group"] - 1):
+        lines = [
+            [f"  {line['variable']}{' (y*)' if line['scale'] == 'y*' else ''}", *_cells(line)]
+            for line in members
+        ]
+        heading = _heading(spec, group, "Both levels")
+        padded = [line + blank for line in lines]
+        found.append(Section(heading, "Intraclass Correlations", header + blank, padded))
+    return found
+
+
+def _block_heading(spec: Spec, block: int) -> str:
+    group, level = divmod(block, spec.graph.n_levels)
+    name = spec.layout.options.cluster if level else "within"
+    return _heading(spec, group, f"Level {level + 1} [{name}]" if spec.graph.n_levels > 1 else "")
+
+
+def _heading(spec: Spec, group: int, level: str) -> str:
+    labels = spec.data.group_labels
+    parts = [f"Group {group + 1} [{labels[group]}]" if len(labels) > 1 else "", level]
+    return ", ".join(filter(None, parts))
 
 
 def _text(notes: list[str], about: dict[str, str], found: list[Section]) -> str:
     out = [
         textwrap.fill(note, 100, subsequent_indent="  ", break_on_hyphens=False) for note in notes
     ]
-    out += ["", *(f"  {name:<32}{value}" for name, value in about.items())]
+    out += ["", *(f"  {name:<31} {value}" for name, value in about.items())]
     full = [line for section in found for line in (section.header, *section.lines) if len(line) > 1]
     widths = [max(map(len, column)) for column in zip(*full, strict=True)]
-    heading = ""
-    for section in found:
-        if section.heading not in ("", heading):
-            out += ["", "", f"{section.heading}:"]
-        heading = section.heading
-        out += ["", f"{section.title}:"]
-        for name, *cells in (section.header, *section.lines):
-            numbers = [
-                cell.rjust(width) for cell, width in zip(cells[:-1], widths[1:], strict=False)
-            ]
-            out.append("  ".join(["", name.ljust(widths[0]), *numbers, *cells[-1:]]).rstrip())
+    for heading, members in groupby(found, lambda section: section.heading):
+        out += ["", "", f"{heading}:"] if heading else []
+        for section in members:
+            out += ["", f"{section.title}:"]
+            out += [_text_line(line, widths) for line in (section.header, *section.lines)]
     return "\n".join(out)
 
 
-def _html(notes: list[str], about: dict[str, str], found: list[Section]) -> str:
-    def row(cells: list[str], tag: str = "td") -> str:
-        first = f'<{tag} style="text-align:left;white-space:pre">{html.escape(cells[0])}</{tag}>'
-        return (
-            f"<tr>{first}"
-            + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells[1:])
-            + "</tr>"
-        )
+def _text_line(line: list[str], widths: list[int]) -> str:
+    """The name and the prior are flush left, and the numbers between them flush right."""
+    name, *cells = line
+    numbers = map(str.rjust, cells[:-1], widths[1:])
+    return "  ".join(["", name.ljust(widths[0]), *numbers, *cells[-1:]]).rstrip()
 
-    out = [
-        f"<p><b>{html.escape(notes[0])}</b></p>",
-        *(f"<p>{html.escape(note)}</p>" for note in notes[1:]),
-    ]
-    out += [
-        "<table>",
-        *(row([name, value]) for name, value in about.items()),
-        "</table>",
-        "<table>",
-    ]
+
+def _html(notes: list[str], about: dict[str, str], found: list[Section]) -> str:
+    first, *others = map(html.escape, notes)
+    out = [f"<p><b>{first}</b></p>", *(f"<p>{note}</p>" for note in others), "<table>"]
+    out += [*(_html_row([name, value]) for name, value in about.items()), "</table>", "<table>"]
     for section in found:
         title = ": ".join(filter(None, [section.heading, section.title]))
-        out += [row([title, *section.header[1:]], "th"), *map(row, section.lines)]
+        out += [_html_row([title, *section.header[1:]], "th"), *map(_html_row, section.lines)]
     return "\n".join([*out, "</table>"])
+
+
+def _html_row(line: list[str], tag: str = "td") -> str:
+    name, *cells = map(html.escape, line)
+    rest = "".join(f"<{tag}>{cell}</{tag}>" for cell in cells)
+    return f'<tr><{tag} style="text-align:left;white-space:pre">{name}</{tag}>{rest}</tr>'

@@ -1,5 +1,7 @@
 """The two-level likelihood against lavaan, and against one normal density for each cluster."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
@@ -8,15 +10,13 @@ import lavbridge as lb
 from lavbridge.density.target import casewise_log_likelihoods, log_likelihoods, new_target
 from lavbridge.density.twolevel import twolevel_likelihood
 from lavbridge.density.values import constrain, implied_moments, row_values
-from tests.support.clusters import EVERY_ROLE, ONE_FACTOR, clustered, with_holes
+from tests.support.clusters import ANOVA, EVERY_ROLE, EVERY_ROLE_IN_GROUPS, ONE_FACTOR, clustered, lavaan_at, with_holes
 
 UNEQUAL = [1, 1, 2, 7, 12, 30, *[3] * 30, *[5] * 14]
-GROUPS = "".join(f"group: {g}\n{EVERY_ROLE}" for g in (1, 2))
 SPLIT = "level: 1\n y1 ~ x\n y2 ~ y1\nlevel: 2\n y1 ~ x + w\n y2 ~ y1"
 SATURATED = "level: 1\n fw =~ y1 + y2 + y3\nlevel: 2\n y1 ~~ y2 + y3\n y2 ~~ y3"
 SINGULAR = ONE_FACTOR + "\n y1 ~~ 0*y1\n y2 ~~ 0*y2\n y3 ~~ 0*y3"
 EMPTY = "level: 1\n fw =~ y1 + y2 + y3\nlevel: 2\n y1 ~~ 0*y1\n y2 ~~ 0*y2\n y3 ~~ 0*y3"
-ANOVA = "level: 1\n y1 ~~ y1\nlevel: 2\n y1 ~~ y1"
 
 
 def planned_holes():
@@ -37,8 +37,8 @@ SHARED_WITH_LAVAAN = {
     "every role": (EVERY_ROLE, clustered(UNEQUAL), {}),
     "holes": (EVERY_ROLE, with_holes(clustered(UNEQUAL)), {}),
     "planned holes": (EVERY_ROLE, planned_holes(), {}),
-    "groups": (GROUPS, clustered(UNEQUAL), {"group": "sector"}),
-    "groups with holes": (GROUPS, with_holes(clustered(UNEQUAL)), {"group": "sector"}),
+    "groups": (EVERY_ROLE_IN_GROUPS, clustered(UNEQUAL), {"group": "sector"}),
+    "groups with holes": (EVERY_ROLE_IN_GROUPS, with_holes(clustered(UNEQUAL)), {"group": "sector"}),
     "saturated": (SATURATED, clustered(UNEQUAL), {}),
     "singular": (SINGULAR, with_holes(clustered(UNEQUAL)), {}),
     "one variable": (ANOVA, clustered(UNEQUAL), {}),
@@ -51,6 +51,7 @@ CASES = SHARED_WITH_LAVAAN | {
 }
 
 
+@cache
 def at_random_values(name):
     syntax, frame, options = CASES[name]
     spec = lb.Model(syntax, frame, kind="sem", cluster="school", **options).spec
@@ -96,3 +97,46 @@ def test_gradient_equals_differences(name):
     up, down = (log_likelihoods(target, values + sign * steps)[0] for sign in (1, -1))
     gradient = log_likelihoods(target, values, derive=True)[1][0, free]
     np.testing.assert_allclose(gradient, (up - down) / 2e-6, rtol=1e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", SHARED_WITH_LAVAAN)
+def test_value_and_gradient_equal_lavaans(name):
+    spec, target, values = at_random_values(name)
+    code = """
+    exported <- lavaan::lav_export_estimation(fit)
+    slope <- exported$gradient_function(exported$starting_values, fit)
+    list(value = as.numeric(lavaan::logLik(fit)), gradient = c(0, slope)[table$free[ours] + 1])
+    """
+    theirs = lavaan_at(spec, CASES[name][1], values, code)
+    value, gradient = log_likelihoods(target, values, derive=True)
+    assert value[0] == pytest.approx(theirs["value"], abs=1e-8)
+    free = [row.free for row in spec.rows]
+    expected = -len(CASES[name][1]) * np.array(theirs["gradient"])
+    np.testing.assert_allclose(gradient[0, free], expected[free], rtol=0, atol=1e-8)
+
+
+def test_the_layout_does_not_grow_with_the_number_of_clusters():
+    few, many = (
+        twolevel_likelihood(lb.Model(EVERY_ROLE, clustered([4, 9] * n), cluster="school").spec)
+        for n in (20, 400)
+    )
+    assert many.means.y.shape == few.means.y.shape
+    assert many.deviations.y.shape == few.deviations.y.shape
+    assert many.cost == few.cost
+
+
+def test_a_singular_within_covariance_gives_nan():
+    spec, target, values = at_random_values("holes")
+    flat = np.where([row.op == "~~" and row.level == 1 for row in spec.rows], 0.0, values)
+    apart = new_target(spec, twolevel_likelihood(spec, casewise=True))
+    assert np.isnan(log_likelihoods(target, flat)[0]).all()
+    assert np.isnan(casewise_log_likelihoods(apart, flat, len(UNEQUAL))).all()
+
+
+def test_large_means_cost_no_precision():
+    spec, target, values = at_random_values("saturated")
+    frame = CASES["saturated"][1]
+    moved = lb.Model(SATURATED, frame.assign(y1=frame["y1"] + 1e6), cluster="school").spec
+    shift = 1e6 * np.array([row.name == "y1~1.l2" for row in spec.rows])
+    found = log_likelihoods(new_target(moved, twolevel_likelihood(moved)), values + shift)[0]
+    assert found == pytest.approx(log_likelihoods(target, values)[0], abs=1e-6)

@@ -1,7 +1,9 @@
-"""Two-level models and data."""
+"""Two-level models and data, and lavaan's answers for them."""
 
 import numpy as np
 import pandas as pd
+
+from tests.support.r import r
 
 ONE_FACTOR = "level: 1\n fw =~ y1 + y2 + y3\nlevel: 2\n fb =~ y1 + y2 + y3"
 
@@ -15,6 +17,40 @@ level: 2
   fb ~ w
   v2 ~ fb + w
 """
+EVERY_ROLE_IN_GROUPS = "".join(f"group: {g}\n{EVERY_ROLE}" for g in (1, 2))
+ANOVA = "level: 1\n y1 ~~ y1\nlevel: 2\n y1 ~~ y1"
+
+_LAVAAN_AT = """
+given <- list(data = frame, cluster = "school", fixed.x = TRUE, bad.marker.crit = 0, se = "none",
+              test = "none", baseline = FALSE, missing = if (anyNA(frame)) "ml" else "listwise")
+given$group <- group
+table <- lavaan::parTable(do.call(lavaan::sem, c(list(syntax, do.fit = FALSE), given)))
+table <- table[table$op != "==", names(table) != "label"]  # so that each row has a derivative
+key <- function(x) paste(x$lhs, x$op, x$rhs, x$block)
+free <- table$free > 0
+table$start[free] <- table$est[free] <- rows$value[match(key(table), key(rows))][free]
+fit <- suppressWarnings(do.call(lavaan::lavaan, c(given, list(
+  model = table, optim.method = "none", optim.force.converged = TRUE, check.gradient = FALSE,
+  check.start = FALSE
+))))
+table <- lavaan::parTable(fit)
+ours <- match(key(rows), key(table))
+"""
+
+
+def lavaan_at(spec, frame, values, code):
+    """R code's value, given lavaan's `fit` at some values, its `table`, and `ours`: our rows in it."""
+    rows = pd.DataFrame(
+        [(row.lhs, row.op, row.rhs, row.block + 1) for row in spec.rows],
+        columns=["lhs", "op", "rhs", "block"],
+    )
+    return r(
+        _LAVAAN_AT + code,
+        syntax=spec.layout.syntax,
+        frame=frame[[*spec.data.names, "school", "sector"]],
+        group=spec.layout.options.group,
+        rows=rows.assign(value=values),
+    )
 
 
 def clustered(sizes, seed=0, between_sd=0.6):
