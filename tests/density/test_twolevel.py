@@ -10,7 +10,15 @@ import lavbridge as lb
 from lavbridge.density.target import casewise_log_likelihoods, log_likelihoods, new_target
 from lavbridge.density.twolevel import twolevel_likelihood
 from lavbridge.density.values import constrain, implied_moments, row_values
-from tests.support.clusters import ANOVA, EVERY_ROLE, EVERY_ROLE_IN_GROUPS, ONE_FACTOR, clustered, lavaan_at, with_holes
+from tests.support.clusters import (
+    ANOVA,
+    EVERY_ROLE,
+    EVERY_ROLE_IN_GROUPS,
+    ONE_FACTOR,
+    clustered,
+    lavaan_at,
+    with_holes,
+)
 
 UNEQUAL = [1, 1, 2, 7, 12, 30, *[3] * 30, *[5] * 14]
 SPLIT = "level: 1\n y1 ~ x\n y2 ~ y1\nlevel: 2\n y1 ~ x + w\n y2 ~ y1"
@@ -38,12 +46,18 @@ SHARED_WITH_LAVAAN = {
     "holes": (EVERY_ROLE, with_holes(clustered(UNEQUAL)), {}),
     "planned holes": (EVERY_ROLE, planned_holes(), {}),
     "groups": (EVERY_ROLE_IN_GROUPS, clustered(UNEQUAL), {"group": "sector"}),
-    "groups with holes": (EVERY_ROLE_IN_GROUPS, with_holes(clustered(UNEQUAL)), {"group": "sector"}),
+    "groups with holes": (
+        EVERY_ROLE_IN_GROUPS,
+        with_holes(clustered(UNEQUAL)),
+        {"group": "sector"},
+    ),
     "saturated": (SATURATED, clustered(UNEQUAL), {}),
-    "singular": (SINGULAR, with_holes(clustered(UNEQUAL)), {}),
+    "nearly singular": (SINGULAR.replace("0*", "0.0001*"), with_holes(clustered(UNEQUAL)), {}),
     "one variable": (ANOVA, clustered(UNEQUAL), {}),
 }
 CASES = SHARED_WITH_LAVAAN | {
+    # lavaan puts 0.0001 in the place of a level-2 variance that is fixed at zero.
+    "singular": (SINGULAR, with_holes(clustered(UNEQUAL)), {}),
     "ragged": (EVERY_ROLE, ragged(), {}),
     "split covariate": (SPLIT, with_holes(clustered(UNEQUAL)), {}),
     "empty level": (EMPTY, with_holes(clustered(UNEQUAL)), {}),
@@ -111,7 +125,11 @@ def test_value_and_gradient_equal_lavaans(name):
     value, gradient = log_likelihoods(target, values, derive=True)
     assert value[0] == pytest.approx(theirs["value"], abs=1e-8)
     free = [row.free for row in spec.rows]
-    expected = -len(CASES[name][1]) * np.array(theirs["gradient"])
+    n = spec.data.description.n
+    expected = -n.sum() * np.array(theirs["gradient"])
+    if not spec.data.description.incomplete.any():
+        # With complete data, lavaan's gradient carries each group's share of the rows once more.
+        expected *= n.sum() / n[[row.group - 1 for row in spec.rows]]
     np.testing.assert_allclose(gradient[0, free], expected[free], rtol=0, atol=1e-8)
 
 
