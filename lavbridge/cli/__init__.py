@@ -3,11 +3,16 @@
 import click
 
 from lavbridge.cli.demo import demo
+from lavbridge.cli.doctor import doctor
+from lavbridge.cli.fit import fit
+from lavbridge.cli.show import show
 from lavbridge.cli.status import Commands
 
 
 @click.group(
-    cls=Commands, commands=[demo], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Commands,
+    commands=[fit, show, demo, doctor],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="lavbridge")
 def main() -> None:

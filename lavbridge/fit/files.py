@@ -1,7 +1,7 @@
 """The methods of a fit that write files."""
 
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.files import netcdf, rds
+from lavbridge.posterior.files import netcdf, rds, report
 from lavbridge.posterior.files.atomic import PathLike
 
 
@@ -21,3 +21,7 @@ class Files:
     def to_rds(self, path: PathLike) -> None:
         """Write a list for R's `readRDS`: the lavaan object, with its data, the table and the draws."""
         rds.write(self._posterior, path)
+
+    def report(self, path: PathLike, title: str = "Model report") -> None:
+        """Write one self-contained HTML page for a co-author. It holds no row of the data."""
+        report.write(self._posterior, path, title)

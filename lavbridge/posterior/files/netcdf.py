@@ -1,7 +1,6 @@
 """The saved fit: a netCDF file with ArviZ's groups, and a group `lavbridge` that holds the facts."""
 
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,9 @@ from lavbridge.errors import DataError, LavbridgeError
 from lavbridge.posterior.datatree import to_arviz
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.atomic import PathLike, replacing
-from lavbridge.posterior.files.labels import to_json, untagged
-from lavbridge.posterior.files.saved import dimensions, facts, rebuild
+from lavbridge.posterior.files.saved import FORMAT_VERSION, check_version, dimensions, pack, unpack
 from lavbridge.posterior.files.saved_data import Arrays
 
-FORMAT_VERSION = 1
 _GROUP = "lavbridge"
 # ArviZ's other groups have an entry for each person.
 _ARVIZ_GROUPS = ("posterior", "sample_stats", "prior", "sample_stats_prior")
@@ -27,8 +24,8 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
 
     if not isinstance(include_data, bool | np.bool_):
         raise LavbridgeError(f"include_data must be True or False, not {include_data!r}.")
-    record, arrays = facts(posterior, include_data)
-    text = np.frombuffer(json.dumps(to_json(record), allow_nan=False).encode(), np.uint8)
+    record, arrays = pack(posterior, include_data)
+    text = np.frombuffer(record.encode(), np.uint8)
     variables = {name: (dimensions(name), array) for name, array in arrays.items()}
     ours = xr.Dataset(
         variables | {"record": (("byte",), text)},
@@ -47,23 +44,19 @@ def read(path: PathLike) -> Posterior:
     """Open a file that `save` wrote, in this release or an earlier one."""
     try:
         arrays = _checked_arrays(Path(path).expanduser())
-        return rebuild(json.loads(arrays.pop("record").tobytes(), object_hook=untagged), arrays)
+        return unpack(arrays.pop("record").tobytes().decode(), arrays)
     except LavbridgeError as error:
-        raise DataError(f"Cannot load {path}: {error}") from None
+        raise DataError(f"Cannot load {path}. {error}") from None
 
 
 def _checked_arrays(path: Path) -> Arrays:
     attributes, arrays = _our_group(path)
     version = attributes.get("format_version")
     if not isinstance(version, int | np.integer):
-        raise DataError("it is not a fit that lavbridge saved.")
-    if version > FORMAT_VERSION:
-        raise DataError(
-            f"it has format version {version}, and this release reads up to version "
-            f"{FORMAT_VERSION}. Upgrade lavbridge."
-        )
+        raise DataError("It is not a fit that lavbridge saved.")
+    check_version(int(version))
     if attributes.get("sha256") != _digest(arrays):
-        raise DataError("it is damaged: its contents do not match their checksum. Copy it again.")
+        raise DataError("It is damaged: its contents do not match their checksum. Copy it again.")
     return arrays
 
 
@@ -74,7 +67,7 @@ def _our_group(path: Path) -> tuple[dict[str, Any], Arrays]:
     try:
         stream = path.open("rb")
     except OSError as error:
-        raise DataError(f"{str(error.strerror).lower()}.") from None
+        raise DataError(f"{error.strerror}.") from None
     try:
         with stream, h5py.File(stream, "r") as file:
             if _GROUP not in file:
@@ -84,7 +77,7 @@ def _our_group(path: Path) -> tuple[dict[str, Any], Arrays]:
             # netCDF keeps each dimension as a dataset too.
             return attributes, {name: x[...] for name, x in group.items() if not x.is_scale}
     except Exception as error:  # HDF5 reports damage under many types of exception
-        raise DataError(f"it is damaged, or is not a netCDF file ({error}).") from None
+        raise DataError(f"It is damaged, or is not a netCDF file ({error}).") from None
 
 
 def _digest(arrays: Arrays) -> str:

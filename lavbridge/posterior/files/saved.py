@@ -1,5 +1,6 @@
 """A fit as facts that do not depend on how this release samples, and a fit rebuilt from them."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from lavbridge.model.options import checked_options
 from lavbridge.model.priors import parse_prior
 from lavbridge.model.spec import Spec, assemble
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.files.labels import to_json, untagged
 from lavbridge.posterior.files.saved_data import DATA_DIMENSIONS, Arrays, data_from, data_record
 
+FORMAT_VERSION = 1
 _RUN = ("backend", "seed", "n_warmup", "prior_only", "unidentified", "seconds")
 _STATISTIC = "statistic_"
 
@@ -44,18 +47,19 @@ def versions(posterior: Posterior) -> dict[str, str]:
 
 
 def dimensions(array_name: str) -> tuple[str, ...]:
-    """The names of the axes of one of the arrays that `facts` gives."""
+    """The names of the axes of one of the arrays that `pack` gives."""
     if array_name.startswith(_STATISTIC):
         return ("chain", "draw")
     return ("chain", "draw", "row") if array_name == "values" else DATA_DIMENSIONS[array_name]
 
 
-def facts(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arrays]:
-    """A record and some arrays. `values` has a column for each of the record's `rows`."""
+def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
+    """A record in JSON, and some arrays. `values` has a column for each of the record's `rows`."""
     spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
     keywords = dict(vars(layout.options))
     about_data, arrays = data_record(spec.data, include_data)
     record = {
+        "format_version": FORMAT_VERSION,
         "syntax": layout.syntax,
         "kind": layout.kind,
         "options": dict(keywords.pop("layout")) | keywords,
@@ -68,11 +72,22 @@ def facts(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arr
     }
     arrays["values"] = posterior.values[..., spec.reported]
     arrays |= {_STATISTIC + name: values for name, values in sample.statistics.items()}
-    return record, arrays
+    return json.dumps(to_json(record), allow_nan=False), arrays
 
 
-def rebuild(record: Mapping[str, Any], arrays: Arrays) -> LoadedPosterior:
-    """The inverse of `facts`. It needs no R."""
+def check_version(version: int) -> None:
+    """Refuse what a later release saved."""
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"It has format version {version}, and this release reads up to version "
+            f"{FORMAT_VERSION}. Upgrade lavbridge."
+        )
+
+
+def unpack(text: str, arrays: Arrays) -> LoadedPosterior:
+    """The inverse of `pack`. It needs no R."""
+    record = json.loads(text, object_hook=untagged)
+    check_version(record["format_version"])
     options = checked_options(record["kind"], record["options"])
     spec = assemble(
         Layout(record["syntax"], record["kind"], options, record["table"]),
@@ -125,6 +140,6 @@ def _same(rebuilt: np.ndarray, saved: np.ndarray) -> bool:
 def _refuse(names: list[str], what: str) -> None:
     if names:
         raise DataError(
-            f"its model, rebuilt, does not give the saved {what} for {listing(sorted(set(names)))}. "
+            f"Its model, rebuilt, does not give the saved {what} for {listing(sorted(set(names)))}. "
             "ArviZ can still read the draws."
         )

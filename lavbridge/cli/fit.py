@@ -1,0 +1,88 @@
+"""`lavbridge fit`: from a model file and a data file to a summary and saved results."""
+
+import inspect
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from lavbridge.api import Model
+from lavbridge.backends.settings import checked_settings
+from lavbridge.bridge import lavaan
+from lavbridge.cli.flags import model_options, reading_options, sampling_options
+from lavbridge.cli.outputs import Outputs, output_options
+from lavbridge.cli.reading import read_data
+from lavbridge.cli.reading.request import Request
+from lavbridge.cli.reading.sheets import read_text
+from lavbridge.errors import DataError, ModelError
+from lavbridge.model.defaults import dpriors
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@output_options
+@sampling_options
+@reading_options
+@model_options
+def fit(model: str, data: Path, **flags: Any) -> None:
+    """Fit MODEL to DATA and print the summary.
+
+    MODEL is a file of lavaan syntax, or the syntax itself. DATA is a CSV, TSV, Excel, SPSS, Stata,
+    Parquet or RDS file.
+    """
+    outputs = Outputs.taken_from(flags)
+    outputs.check(Path(model), data)
+    sampling = {name: flags.pop(name) for name in inspect.signature(checked_settings).parameters}
+    sampling = {name: value for name, value in sampling.items() if value is not None}
+    prior_only = flags.pop("prior_only")
+    built = _model(_syntax(model, flags.pop("model_encoding")), data, flags)
+    outputs.deliver(built.sample_prior(**sampling) if prior_only else built.sample(**sampling))
+
+
+def _syntax(model: str, encoding: str | None) -> str:
+    if not os.path.exists(model):
+        # A tilde that begins a path, or ends a short Windows name, is no operator.
+        if "~" in model[1:] and "\\" not in model:
+            return model
+        raise ModelError(f"There is no model file {model}.")
+    try:
+        return "\n".join(read_text(Path(model), encoding, "--model-encoding").splitlines())
+    except DataError as error:
+        raise ModelError(f"{model}: {error}") from None
+
+
+def _model(syntax: str, path: Path, flags: dict[str, Any]) -> Model:
+    """`flags` holds those of `reading_options` and `model_options`."""
+    found, ordered = lavaan.variables(syntax), flags["ordered"]
+    parts = [
+        part for name in found.observed for part in name.split(":") if part not in found.latent
+    ]
+    request = Request(
+        variables=(*parts, *(ordered if isinstance(ordered, list) else ())),
+        labels=tuple(flags[name] for name in ("group", "cluster") if flags[name] is not None),
+        every_column=flags["sample_nobs"] is not None,
+        **{name: flags.pop(name) for name in ("encoding", "delimiter", "decimal", "na", "sheet")},
+    )
+    frame = read_data(path, request)
+    if flags.pop("dpriors"):
+        flags["priors"] = dpriors() | flags["priors"]
+    if flags["group_label"]:
+        if flags["group"] is None:
+            raise ModelError("--group-label needs --group.")
+        by_text = {str(label): label for label in frame[flags["group"]].unique()}
+        flags["group_label"] = [by_text.get(text, text) for text in flags["group_label"]]
+    if flags["sample_mean"]:
+        flags["sample_mean"] = pd.to_numeric(flags["sample_mean"], errors="coerce")
+    if request.every_column:
+        return Model(syntax, sample_cov=_square(frame), **flags)
+    return Model(syntax, frame, **flags)
+
+
+def _square(frame: pd.DataFrame) -> pd.DataFrame:
+    """A covariance matrix has its rows in the order of its columns, perhaps after one of names."""
+    if frame.shape[1] == len(frame) + 1:
+        return frame.set_index(frame.columns[0])
+    return frame

@@ -1,0 +1,126 @@
+"""What `fit` and `show` print and write."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lavbridge.cli.status import Status
+from lavbridge.errors import LavbridgeError
+from lavbridge.fit import Fit
+from lavbridge.posterior.files.atomic import replacing, writable
+from lavbridge.posterior.files.spreadsheet import write_csv
+
+type Decorator = Callable[[Any], Any]
+
+
+def together(options: Iterable[Decorator]) -> Decorator:
+    """Several of click's options as one decorator."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(list(options)):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+output_options = together(
+    [
+        click.option("--out", type=_FILE, help="Save the fit, with its data, as netCDF."),
+        click.option(
+            "--include-data/--no-include-data",
+            default=True,
+            help="Whether --out holds the rows of the data. By default it does.",
+        ),
+        click.option("--report", type=_FILE, help="Write an HTML report."),
+        click.option("--rds", type=_FILE, help="Write the fit, with its data, for R's readRDS()."),
+        click.option("--csv", type=_FILE, help="Write the table of parameters."),
+        click.option(
+            "--standardized",
+            is_flag=True,
+            help="Add standardized means to the summary, and standardize --csv.",
+        ),
+        click.option(
+            "--prob",
+            type=click.FloatRange(0, 1, min_open=True, max_open=True),
+            default=0.95,
+            help="The mass of the intervals in the summary and --csv. [default: 0.95]",
+        ),
+        click.option(
+            "--interval",
+            type=click.Choice(["eti", "hdi"]),
+            default="eti",
+            help="Equal-tailed (the default) or highest-density intervals.",
+        ),
+        click.option("--quiet", is_flag=True, help="Print no summary."),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The values of `output_options`."""
+
+    out: Path | None
+    include_data: bool
+    report: Path | None
+    rds: Path | None
+    csv: Path | None
+    standardized: bool
+    prob: float
+    interval: str
+    quiet: bool
+
+    @classmethod
+    def taken_from(cls, flags: dict[str, Any]) -> "Outputs":
+        """Remove these flags from a command's."""
+        return cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
+
+    @property
+    def _paths(self) -> dict[str, Path]:
+        paths = {"out": self.out, "report": self.report, "rds": self.rds, "csv": self.csv}
+        return {flag: path for flag, path in paths.items() if path is not None}
+
+    def check(self, *inputs: Path) -> None:
+        """Find what would stop the writing, before any time goes into sampling."""
+        taken = {os.path.realpath(path): "an input" for path in inputs}
+        for flag, path in self._paths.items():
+            target = str(writable(path))
+            if target in taken:
+                raise LavbridgeError(f"--{flag} would overwrite {path}, which is {taken[target]}.")
+            taken[target] = f"also given to --{flag}"
+        if self.rds and not self.include_data:
+            raise LavbridgeError(
+                "--rds always holds the data, so it cannot honour --no-include-data."
+            )
+
+    def deliver(self, fit: Fit) -> None:
+        """Write every file or none, print the summary, and exit with the verdict on convergence."""
+        table = (self.standardized, self.prob, self.interval)
+        summary = "" if self.quiet else fit.summary(*table)
+        writers: dict[str, Callable[[Path], object]] = {
+            "out": lambda path: fit.save(path, self.include_data),
+            "report": fit.report,
+            "rds": fit.to_rds,
+            "csv": lambda path: write_csv(fit.parameters(*table), path),
+        }
+        paths = self._paths
+        spare = not fit.converged and any(path.exists() for path in paths.values())
+        if spare:
+            paths = {flag: p.with_stem(f"{p.stem}.unconverged") for flag, p in paths.items()}
+        with ExitStack() as drafts:
+            for flag, path in paths.items():
+                writers[flag](drafts.enter_context(replacing(path)))
+        if spare:
+            written = ", ".join(map(str, paths.values()))
+            click.echo(f"Earlier files are kept. This fit is in {written}.", err=True)
+        if summary:
+            click.echo(summary)
+        if not fit.converged:
+            raise click.exceptions.Exit(Status.NOT_CONVERGED)

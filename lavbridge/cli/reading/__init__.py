@@ -1,0 +1,97 @@
+"""Reads the model's columns from a data file. Each format is one call to a library."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lavbridge.bridge.files import read_rds
+from lavbridge.cli.reading import sheets
+from lavbridge.cli.reading.cells import typed
+from lavbridge.cli.reading.request import Request
+from lavbridge.errors import DataError, LavbridgeError
+from lavbridge.model.frames import column
+
+_SAVE_AS = {
+    ".xls": "an .xlsx workbook or CSV",
+    ".xlsb": "an .xlsx workbook or CSV",
+    ".ods": "an .xlsx workbook or CSV",
+    ".numbers": "an .xlsx workbook or CSV",
+    ".rda": "one data frame with saveRDS()",
+    ".rdata": "one data frame with saveRDS()",
+    ".gz": "an unpacked file",
+    ".zip": "an unpacked file",
+}
+
+
+def read_data(path: Path, request: Request) -> pd.DataFrame:
+    """The requested columns, indexed by the row numbers that the file's own program shows."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in _SAVE_AS:
+            raise DataError(f"{suffix} files are not read. Save the data as {_SAVE_AS[suffix]}.")
+        if request.sheet is not None and _READERS.get(suffix) is not sheets.read_excel:
+            raise DataError("--sheet is for Excel workbooks only.")
+        frame, usual_decimal = _read(path, request)
+        for name in request.names:
+            column(frame, name)
+        return typed(
+            frame if request.every_column else frame[list(request.names)], request, usual_decimal
+        )
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def _read(path: Path, request: Request) -> tuple[pd.DataFrame, str]:
+    """The file's cells, and the decimal mark that is usual in such a file."""
+    suffix = path.suffix.lower()
+    if suffix not in _READERS:
+        frame, delimiter = sheets.read_delimited(path, request)
+        return frame, "," if delimiter == ";" else "."
+    try:
+        return _READERS[suffix](path, request), "."
+    except LavbridgeError:
+        raise
+    except Exception as error:  # each library has its own exceptions for a file that it cannot read
+        raise DataError(f"It is damaged, or is not a {suffix} file ({error}).") from None
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _read_labelled(function: str, path: Path, request: Request) -> pd.DataFrame:
+    """SPSS or Stata. Declared missing codes come as NaN. Groups take their value labels."""
+    import pyreadstat
+
+    encoding: dict[str, Any] = {"encoding": request.encoding} if request.encoding else {}
+    frame, about = getattr(pyreadstat, function)(str(path), **encoding)
+    for name in set(request.labels) - set(request.variables):
+        words = about.variable_value_labels.get(name, {})
+        if words and len(set(words.values())) == len(words):
+            frame[name] = frame[name].astype(object).replace(words)
+    return _numbered(frame)
+
+
+def _read_parquet(path: Path, request: Request) -> pd.DataFrame:
+    frame = pd.read_parquet(path)
+    in_index = [name for name in frame.index.names if name in request.names and name not in frame]
+    return _numbered(frame.reset_index(in_index) if in_index else frame)
+
+
+def _read_rds(path: Path, request: Request) -> pd.DataFrame:
+    return _numbered(read_rds(path, set(request.labels) - set(request.variables)))
+
+
+_READERS: dict[str, Callable[[Path, Request], pd.DataFrame]] = {
+    ".xlsx": sheets.read_excel,
+    ".xlsm": sheets.read_excel,
+    ".sav": partial(_read_labelled, "read_sav"),
+    ".zsav": partial(_read_labelled, "read_sav"),
+    ".dta": partial(_read_labelled, "read_dta"),
+    ".parquet": _read_parquet,
+    ".pq": _read_parquet,
+    ".rds": _read_rds,
+}

@@ -1,0 +1,161 @@
+"""Finds the table in a text file or a workbook: its header is the row that names the model's variables."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lavbridge.cli.reading.cells import composed
+from lavbridge.cli.reading.request import Request
+from lavbridge.errors import DataError, listing, suggestion
+
+type Line = tuple[int, Sequence[Any]]  # a row's number in the file, and its cells
+
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_HEADER_WITHIN = 100
+_SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|mean|average|median|sd|count|summe|gesamt|mittelwert|moyenne|totaal):?",
+    re.IGNORECASE,
+)
+
+
+def read_text(path: Path, encoding: str | None, flag: str = "--encoding") -> str:
+    """A file's text: in the given encoding, or else in the one of Unicode's that it begins with."""
+    try:
+        raw = path.read_bytes()
+        # Despite its home, this only tells UTF-8, -16 and -32 apart, with or without their marks.
+        return composed(raw.decode(encoding or json.detect_encoding(raw)).removeprefix("\ufeff"))
+    except OSError as error:
+        raise DataError(f"It cannot be read: {error.strerror}.") from None
+    except LookupError:
+        raise DataError(f"There is no encoding {encoding!r}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DataError(
+            f"Line {line} is not {error.encoding} text. Save the file as UTF-8, or name its "
+            f"encoding: {flag} cp1252 suits Windows in western Europe and the Americas."
+        ) from None
+
+
+def read_delimited(path: Path, request: Request) -> tuple[pd.DataFrame, str]:
+    """A text file's cells, and the delimiter under which a row names the most variables."""
+    text = read_text(path, request.encoding)
+    delimiter = request.delimiter or max(
+        _DELIMITERS, key=lambda mark: _header(_lines(text, mark, strict=False), request)[0]
+    )
+    return _table(list(_lines(text, delimiter, strict=True)), request), delimiter
+
+
+def read_excel(path: Path, request: Request) -> pd.DataFrame:
+    """The cells of the named sheet, or of the one that has the model's variables."""
+    book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    lines = {name: list(enumerate(cells.to_numpy().tolist(), 1)) for name, cells in book.items()}
+    if request.sheet is not None:
+        if request.sheet not in lines:
+            raise DataError(
+                f"It has no sheet {request.sheet!r}.{suggestion(request.sheet, lines)} "
+                f"Its sheets are {listing(lines)}."
+            )
+        return _table(lines[request.sheet], request)
+    scores = {name: _header(rows, request)[0] for name, rows in lines.items()}
+    whole = [name for name, score in scores.items() if score[0] == len(request.names)]
+    if len(whole) > 1:
+        raise DataError(
+            f"The sheets {listing(whole)} all have the model's variables. Pick one with --sheet."
+        )
+    return _table(lines[max(scores, key=scores.__getitem__)], request)
+
+
+def _lines(text: str, delimiter: str, *, strict: bool) -> Iterator[Line]:
+    stream = io.StringIO(text if strict else text[: 2**20], newline="")
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise DataError(
+                f"Row {number} has a stray or unclosed quotation mark ({error})."
+            ) from None
+
+
+def _names(cells: Sequence[Any]) -> list[str]:
+    return [composed(str(cell)).strip() for cell in cells]
+
+
+def _header(lines: Iterable[Line], request: Request) -> tuple[tuple[int, int, int], int]:
+    """The score and position of the row with most of the names, in any case; else of the widest."""
+    wanted = {name.lower() for name in request.names}
+    scores = []
+    for _, cells in islice(lines, _HEADER_WITHIN):
+        names = [name for name in _names(cells) if name]
+        near = wanted & {name.lower() for name in names}
+        scores.append((len(set(request.names) & set(names)), len(near), len(names)))
+    best = max(scores, default=(0, 0, 0))
+    return best, scores.index(best) if scores else 0
+
+
+def _table(lines: list[Line], request: Request) -> pd.DataFrame:
+    """The rows under the header, without the blank ones."""
+    lines = [line for line in lines if any(str(cell).strip() for cell in line[1])]
+    if not lines:
+        raise DataError("It is empty.")
+    score, position = _header(lines, request)
+    header, body = _names(lines[position][1]), lines[position + 1 :]
+    if not score[1]:
+        raise DataError(
+            f"No row near its top names any of {listing(request.names)}. It needs a header row; "
+            f"row {lines[position][0]} has {listing(repr(name[:20]) for name in header)}."
+        )
+    if not body:
+        raise DataError("It has no rows under its header.")
+    _check_widths(header, body)
+    _check_for_summaries(body)
+    kept = [
+        j
+        for j, name in enumerate(header)
+        if name and (request.every_column or name in request.names)
+    ]
+    if score[0] < len(request.names):
+        return pd.DataFrame(columns=header)  # enough to say which name is absent
+    rows = [[cells[j] for j in kept] for _, cells in body]
+    return pd.DataFrame(rows, [number for number, _ in body], [header[j] for j in kept], object)
+
+
+def _check_widths(header: list[str], body: list[Line]) -> None:
+    """A row of another width may have its values under the wrong names."""
+    named = max(j for j, name in enumerate(header) if name) + 1
+    # A delimiter may end the header or every row, as long as the rows agree.
+    widths = {len(cells) for _, cells in body}
+    if len(widths) == 1 and min(widths) >= named:
+        extra = (cell for _, cells in body for cell in cells[len(header) :])
+        if not any(cell.strip() for cell in extra):
+            return
+    for number, cells in body:
+        if len(cells) != len(header):
+            advice = (
+                "Remove any notes from the table, and give each row a cell for every column."
+                if len(cells) < len(header)
+                else "Quote values that hold the delimiter, and name every column, R's row names too."
+            )
+            raise DataError(
+                f"Row {number} has {len(cells)} cell(s), but the header has {len(header)}. {advice}"
+            )
+
+
+def _check_for_summaries(body: list[Line]) -> None:
+    """A row of totals would pass for one more person. A word that recurs is a label like any other."""
+    for number, cells in body[:1] + body[-5:]:
+        j, word = next((j, name) for j, name in enumerate(_names(cells)) if name)
+        if _SUMMARY.fullmatch(word) and sum(other[j] == cells[j] for _, other in body) == 1:
+            raise DataError(
+                f"Row {number} begins with {word!r}, so it seems to summarize the others. Remove it."
+            )

@@ -1,0 +1,19 @@
+"""`lavbridge show`: a saved fit's summary, and its other forms."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lavbridge.cli.outputs import Outputs, output_options
+from lavbridge.load import load
+
+
+@click.command()
+@click.argument("path", metavar="FIT", type=click.Path(path_type=Path))
+@output_options
+def show(path: Path, **flags: Any) -> None:
+    """Print the summary of a saved FIT, or write it in another form."""
+    outputs = Outputs.taken_from(flags)
+    outputs.check(path)
+    outputs.deliver(load(path))

@@ -1,0 +1,21 @@
+"""Tables as CSV that a spreadsheet can open without running any of it."""
+
+from typing import Any
+
+import pandas as pd
+
+from lavbridge.posterior.files.atomic import PathLike, replacing
+
+
+def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    """Write the parameter table. `op` stays as it is: `=~` is lavaan's word, and computes nothing."""
+    texts = table.select_dtypes(exclude=["number", "bool"]).columns.drop("op")
+    safe = table.assign(**{name: table[name].map(_as_text) for name in texts})
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, encoding="utf-8", lineterminator="\r\n")
+
+
+def _as_text(cell: Any) -> Any:
+    """An apostrophe in front keeps a spreadsheet from taking text for a formula."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell
