@@ -47,7 +47,7 @@ def read_delimited(path: Path, request: Request) -> tuple[pd.DataFrame, str]:
     """A text file's cells, and the delimiter under which a row names the most variables."""
     text = read_text(path, request.encoding)
     delimiter = request.delimiter or max(
-        _DELIMITERS, key=lambda mark: _header(_lines(text, mark, strict=False), request)[0]
+        _DELIMITERS, key=lambda mark: _header(_lines(text, mark, strict=False), request)[0][:2]
     )
     return _table(list(_lines(text, delimiter, strict=True)), request), delimiter
 

@@ -14,7 +14,7 @@ from lavbridge.backends.sampler import Sample, diagnose_rows
 from lavbridge.bridge import session
 from lavbridge.errors import DataError, SetupError, listing
 from lavbridge.model.layout import Layout
-from lavbridge.model.options import checked_options
+from lavbridge.model.options import Options, checked_options
 from lavbridge.model.priors import parse_prior
 from lavbridge.model.spec import Spec, assemble
 from lavbridge.posterior.draws import Posterior
@@ -46,6 +46,11 @@ def versions(posterior: Posterior) -> dict[str, str]:
     return found
 
 
+def keywords(options: Options) -> dict[str, Any]:
+    """Options under the names that users give them."""
+    return dict(options.layout) | {name: x for name, x in vars(options).items() if name != "layout"}
+
+
 def dimensions(array_name: str) -> tuple[str, ...]:
     """The names of the axes of one of the arrays that `pack` gives."""
     if array_name.startswith(_STATISTIC):
@@ -56,13 +61,12 @@ def dimensions(array_name: str) -> tuple[str, ...]:
 def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
     """A record in JSON, and some arrays. `values` has a column for each of the record's `rows`."""
     spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
-    keywords = dict(vars(layout.options))
     about_data, arrays = data_record(spec.data, include_data)
     record = {
         "format_version": FORMAT_VERSION,
         "syntax": layout.syntax,
         "kind": layout.kind,
-        "options": dict(keywords.pop("layout")) | keywords,
+        "options": keywords(layout.options),
         "table": dict(layout.table),
         "class_priors": {name: str(prior) for name, prior in spec.by_class.items()},
         "rows": _rows(spec),

@@ -1,0 +1,47 @@
+"""The report's chapters, in words that a co-author can follow."""
+
+from collections.abc import Callable, Iterator
+
+from lavbridge.errors import LavbridgeError
+from lavbridge.posterior.convergence import problems
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.files.report import estimates, model
+from lavbridge.posterior.files.report.blocks import Block, Text
+
+type Part = Callable[[Posterior], Iterator[Block]]
+
+_CHAPTERS: dict[str, list[Part]] = {
+    "Model": [model.description],
+    "Convergence": [model.convergence],
+    "Estimates": [estimates.estimates],
+    "Priors": [model.priors],
+    "Versions and seed": [model.provenance],
+}
+_NEED_A_POSTERIOR = ("Fit", "Checks")
+
+
+def headline(posterior: Posterior) -> str:
+    """The verdict at the top of the page."""
+    first = (
+        "The sampler did not converge. Do not report these numbers."
+        if problems(posterior)
+        else "The sampler converged."
+    )
+    prior = " These draws come from the priors alone, not from a fit to the data."
+    return first + (prior if posterior.sample.prior_only else "")
+
+
+def chapters(posterior: Posterior) -> dict[str, list[Block]]:
+    """Each chapter's blocks, by its title."""
+    return {
+        title: [block for part in parts for block in _attempt(part, posterior)]
+        for title, parts in _CHAPTERS.items()
+        if not (posterior.sample.prior_only and title in _NEED_A_POSTERIOR)
+    }
+
+
+def _attempt(part: Part, posterior: Posterior) -> Iterator[Block]:
+    try:
+        yield from part(posterior)
+    except LavbridgeError as error:
+        yield Text(f"Not shown. {error}", "aside")

@@ -1,0 +1,95 @@
+"""The report's tables of estimates."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from lavbridge.errors import LavbridgeError
+from lavbridge.posterior.beside_lavaan import compare_lavaan
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.files.report.blocks import Block, Text, table
+from lavbridge.posterior.tables import parameters, summarize
+
+INTERVAL = {"mean": "Mean", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
+_KEY = ["lhs", "op", "rhs", "group", "level"]
+_KINDS = {
+    "=~": "Loadings",
+    "~": "Regressions",
+    "~~": "Covariances",
+    "variance": "Variances",
+    "~1": "Means and intercepts",
+    "|": "Thresholds",
+    ":=": "Defined parameters",
+}
+
+
+def estimates(posterior: Posterior) -> Iterator[Block]:
+    """A table for each kind of parameter, with lavaan's estimates beside ours where it has any."""
+    yield Text(
+        "Each parameter's mean, standard deviation and 95% credible interval, and its mean with all "
+        "variables standardized. A row without an interval was fixed, not estimated."
+    )
+    frame = _ours(posterior)
+    columns = {"name": "Parameter", **places(posterior), **INTERVAL, "standardized": "Std."}
+    if not posterior.sample.prior_only:
+        theirs, remarks = _lavaans(posterior)
+        yield from remarks
+        if theirs is not None:
+            frame = frame.merge(theirs, "left", _KEY)
+            columns |= {"lavaan_est": "lavaan", "lavaan_se": "SE", "gap": "Gap"}
+    for kind, title in _KINDS.items():
+        if len(rows := frame[frame["kind"] == kind]):
+            yield Text(title, "heading")
+            yield table(located(rows, posterior), columns)
+
+
+def places(posterior: Posterior) -> dict[str, str]:
+    """The headings of the columns that `located` adds, where the model has several groups or levels."""
+    graph, data = posterior.spec.graph, posterior.spec.data
+    return ({"in_group": "Group"} if data.n_groups > 1 else {}) | (
+        {"at_level": "Level"} if graph.n_levels > 1 else {}
+    )
+
+
+def located(frame: pd.DataFrame, posterior: Posterior) -> pd.DataFrame:
+    """The frame with its `group` and `level` in words."""
+    labels = ["", *map(str, posterior.spec.data.group_labels)]
+    return frame.assign(
+        in_group=[labels[group] for group in frame["group"]],
+        at_level=[("", "within", "between")[level] for level in frame["level"]],
+    )
+
+
+def _ours(posterior: Posterior) -> pd.DataFrame:
+    frame = parameters(posterior, False, 0.95, "eti")
+    frame["standardized"] = summarize(posterior.reported(True))["mean"]
+    frame["kind"] = frame["op"].mask(
+        (frame["op"] == "~~") & (frame["lhs"] == frame["rhs"]), "variance"
+    )
+    labels = (" (" + frame["label"] + ")").where((frame["label"] != "") & (frame["op"] != ":="), "")
+    frame["name"] = (frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels
+    fixed = frame["sd"] == 0
+    frame.loc[fixed, ["sd", "lower", "upper"]] = float("nan")
+    # The moments of fixed covariates describe the data, and a zero intercept says nothing.
+    hidden = [row.exogenous for row in posterior.spec.rows] | (
+        fixed & (frame["op"] == "~1") & (frame["mean"] == 0)
+    ).to_numpy()
+    return frame[~hidden]
+
+
+def _lavaans(posterior: Posterior) -> tuple[pd.DataFrame | None, list[Block]]:
+    try:
+        beside = compare_lavaan(posterior)
+    except LavbridgeError as error:
+        return None, [Text(f"lavaan's estimates are not shown. {error}", "aside")]
+    notes: list[Block] = [
+        Text(f"Note: {note}.", "aside") for note in beside["note"].unique() if note
+    ]
+    if beside["lavaan_est"].isna().all():
+        return None, notes
+    method = "WLSMV" if posterior.spec.data.categories else "maximum likelihood"
+    text = Text(
+        f"Beside them are lavaan's {method} estimate, its standard error (SE), and the gap between "
+        "the two estimates in posterior SDs. Gaps grow where priors are firm or the sample is small."
+    )
+    return beside[[*_KEY, "lavaan_est", "lavaan_se", "gap"]], [text, *notes]
