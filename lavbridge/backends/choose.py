@@ -3,20 +3,24 @@
 import time
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
-from lavbridge.backends.nuts import NutsSampler
+from lavbridge.backends.gibbs import GibbsSampler
+from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
 from lavbridge.backends.prior import draw_directly
 from lavbridge.backends.sampler import FIRST_DRAWS, Sample, Sampler, diagnose_rows, run
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.stan import stan_sampler
 from lavbridge.backends.workers import Progress, single_threaded_blas
+from lavbridge.density.completions import augmented_mode, new_completion
 from lavbridge.density.identification import unidentified
-from lavbridge.density.likelihood import likelihood_and_mode
-from lavbridge.density.mode import find_mode
+from lavbridge.density.likelihood import is_accurate, likelihood_and_mode, marginal_likelihood
+from lavbridge.density.mode import Mode, chain_starts, find_mode
 from lavbridge.density.target import new_target
-from lavbridge.errors import ModelError
+from lavbridge.density.values import as_rows, row_values
 from lavbridge.kernels.target import NoData
 from lavbridge.model.program import write_program
 from lavbridge.model.spec import Spec
@@ -25,14 +29,9 @@ from lavbridge.model.spec import Spec
 def sample_posterior(spec: Spec, settings: Settings) -> Sample:
     """Draws from the posterior."""
     started = time.perf_counter()
-    with (
-        single_threaded_blas(),
-        closing(Progress(settings.progress)) as progress,
-        _sampler(spec, settings, progress) as sampler,
-    ):
-        names = unidentified(spec, sampler.mode)
-        sample = run(spec, sampler, settings)
-    return replace(sample, unidentified=tuple(names), seconds=time.perf_counter() - started)
+    with single_threaded_blas(), closing(Progress(settings.progress)) as progress:
+        sample = _posterior_sample(spec, settings, progress)
+    return replace(sample, seconds=time.perf_counter() - started)
 
 
 def sample_prior(spec: Spec, settings: Settings) -> Sample:
@@ -70,12 +69,49 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
     return replace(sample, seconds=time.perf_counter() - started)
 
 
-def _sampler(spec: Spec, settings: Settings, progress: Progress) -> AbstractContextManager[Sampler]:
+def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
+    """A grid that proves too coarse for the draws is refined once, and then given up."""
     rngs = settings.generators()
-    marginal = likelihood_and_mode(spec, rngs[0])
+    augmented = settings.backend == "gibbs" and bool(spec.data.categories)
+    marginal = None if augmented else likelihood_and_mode(spec, rngs[0])
+    refined = False
+    while True:
+        with _sampler(spec, marginal, settings, progress, rngs) as sampler:
+            sample = replace(
+                run(spec, sampler, settings), unidentified=tuple(unidentified(spec, sampler.mode))
+            )
+        if marginal is None or not spec.data.categories:
+            return sample
+        values = row_values(spec, as_rows(sample.parameters))
+        if is_accurate(spec, marginal[0], values):
+            return sample
+        finer = None if refined else marginal_likelihood(spec, values)
+        marginal, refined = None if finer is None else (finer, marginal[1]), True
+
+
+def _sampler(
+    spec: Spec,
+    marginal: tuple[Any, Mode] | None,
+    settings: Settings,
+    progress: Progress,
+    rngs: list[Generator],
+) -> AbstractContextManager[Sampler]:
     if settings.backend == "stan":
         return stan_sampler(spec, marginal, settings, progress)
-    if marginal is None or settings.backend == "gibbs":
-        raise ModelError("This model or backend is not supported.")
-    targets = [new_target(spec, marginal[0]) for _ in range(settings.chains)]
-    return nullcontext(NutsSampler(targets, marginal[1], settings, progress, rngs))
+    if marginal is None:
+        completion = new_completion(spec, reduce=settings.backend == "gibbs")
+        mode = augmented_mode(spec, completion, rngs[0])
+        if settings.backend != "gibbs":
+            return nullcontext(AugmentedNutsSampler(completion, mode, settings, progress, rngs))
+        starts = chain_starts(completion.target, mode, settings.chains, rngs[0])
+        return nullcontext(GibbsSampler(spec, completion, mode, starts, settings, progress, rngs))
+    likelihood, mode = marginal
+    if settings.backend == "gibbs":
+        starts = chain_starts(new_target(spec, likelihood), mode, settings.chains, rngs[0])
+        return nullcontext(
+            GibbsSampler(
+                spec, new_completion(spec, reduce=True), mode, starts, settings, progress, rngs
+            )
+        )
+    targets = [new_target(spec, likelihood) for _ in range(settings.chains)]
+    return nullcontext(NutsSampler(targets, mode, settings, progress, rngs))

@@ -1,20 +1,23 @@
 """The native NUTS back end: chains, and the tuning that they share."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
+from lavbridge.backends import tuning
 from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
-from lavbridge.density.mode import Mode, chain_starts, triangular
+from lavbridge.density.completions import Completion
+from lavbridge.density.mode import Mode, chain_starts, polish, triangular
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
 from lavbridge.kernels.jit import specialized
-from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts
+from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts, position
 from lavbridge.kernels.target import Target
 
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
@@ -80,7 +83,7 @@ class NutsSampler:
 
     def _adapt(self, n: int) -> tuple[Floats, Floats]:
         """Run a window in which each chain tunes its step size, then give all their average."""
-        u, gradients, statistics = self._run("warm-up", 1.5 * (np.arange(n) + 2.0) ** -0.6, 1)
+        u, gradients, statistics = self._run("warm-up", tuning.gains(n), 1)
         self.n_warmup += n
         for chain in self._chains if n else ():
             chain.step_size[0] = np.exp(
@@ -140,3 +143,35 @@ class NutsSampler:
             lambda c, part: compiled(*arguments(c, part)),
         )
         return u, gradients, statistics
+
+
+class AugmentedNutsSampler(NutsSampler):
+    """NUTS as the parameter step between completions, on a target that each one changes."""
+
+    def __init__(
+        self,
+        completion: Completion,
+        mode: Mode,
+        settings: Settings,
+        progress: Progress,
+        rngs: Sequence[Generator],
+    ) -> None:
+        own = [deepcopy(completion) for _ in range(settings.chains)]
+        super().__init__(
+            [c.target for c in own], mode, settings, progress, rngs, [c.unseen for c in own]
+        )
+        self._iteration_cost = self.draw_cost + completion.cost
+
+    def _tune(self, window: int) -> None:
+        """The draws spread wider than the target, so the metric is its curvature after a burn-in."""
+        given = self._settings.warmup
+        self._adapt(2 * window if given is None else given // 2)
+        root = polish(self._targets[0], position(self._chains[0]).copy()).root
+        for chain in self._chains:
+            chain.root[:] = root
+        self.thin = tuning.thinning(
+            self._adapt(2 * window if given is None else given - given // 2)[0]
+        )
+        if given is None and self.thin > 3:
+            self.thin = tuning.thinning(self._adapt(20 * self.thin)[0])
+        self.draw_cost = self.thin * self._iteration_cost

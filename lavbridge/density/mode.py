@@ -11,6 +11,7 @@ from lavbridge.density.target import gradient_cost, log_densities, new_target
 from lavbridge.density.values import constrain
 from lavbridge.errors import ModelError, listing
 from lavbridge.kernels.density import log_density_each
+from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.jit import specialized
 from lavbridge.kernels.target import Target
 from lavbridge.model.program import Program
@@ -97,6 +98,13 @@ def chain_starts(target: Target, mode: Mode, chains: int, rng: Generator) -> Flo
     return np.concatenate(
         [spread_around(target, center, 1.3 * mode.root, 1, rng, slack) for center in centers]
     )
+
+
+def rough_sd(tape: Tape, mode: Mode) -> Floats:
+    """Each parameter's SD under the normal approximation at the mode."""
+    step = 1e-3
+    points = constrain(tape, mode.u + step * np.concatenate([mode.root.T, -mode.root.T]))[0]
+    return np.sqrt((np.subtract(*np.split(points, 2)) ** 2).sum(axis=0)) / (2 * step)
 
 
 def climb(

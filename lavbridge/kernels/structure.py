@@ -62,7 +62,8 @@ def _set_identity(a: Floats) -> None:
 
 
 @kernel
-def _transpose(a: Floats) -> None:
+def transpose(a: Floats) -> None:
+    """Transpose each block in place."""
     for block in range(a.shape[0]):
         for i in range(a.shape[1]):
             for j in range(i):
@@ -131,7 +132,7 @@ def set_moments(structure: Structure, implied: Implied) -> None:
         block, i, j = cells[c, 1], cells[c, 2], cells[c, 3]
         cov[block, i, j] = cov[block, j, i] = implied.values[cells[c, 0]]
     propagate(structure, implied, cov, False)
-    _transpose(cov)
+    transpose(cov)
     propagate(structure, implied, cov, False)
 
 
@@ -179,7 +180,7 @@ def pull_back(structure: Structure, implied: Implied) -> None:
             + dot(d_mean[block, i], implied.mean[block, j], n_z)
             + d_mean[block, i, 0] * center[block, n_z + j]
         )
-    _transpose(d_cov)
+    transpose(d_cov)
     propagate(structure, implied, d_cov, True)
     cells = structure.covariances
     for c in range(cells.shape[0]):

@@ -1,0 +1,129 @@
+"""Lays out what a chain draws besides the parameters, with the target that it leaves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from lavbridge.arrays import Floats, Ints
+from lavbridge.density.augmented import anchored_likelihood, with_thresholds
+from lavbridge.density.mode import Mode, climb, polish, valid_point
+from lavbridge.density.patterns import new_patterns, pattern_likelihood
+from lavbridge.density.target import new_target
+from lavbridge.errors import ModelError
+from lavbridge.kernels.completion import Unseen, complete_at
+from lavbridge.kernels.holes import Completed, Holes, new_holes
+from lavbridge.kernels.nuts import NothingUnseen
+from lavbridge.kernels.patterns import Patterns
+from lavbridge.kernels.responses import Responses
+from lavbridge.kernels.target import Target
+from lavbridge.model.spec import Spec
+
+NOTHING = NothingUnseen(np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Completion:
+    """One chain's share. The three share arrays, and `deepcopy` keeps them shared in the copy."""
+
+    target: Target  # for marginal steps between completions
+    unseen: Any
+    completed: Completed
+
+    @property
+    def cost(self) -> float:
+        """The rough microseconds of one completion."""
+        if isinstance(self.unseen, NothingUnseen):
+            return 0.0
+        category = getattr(self.target.likelihood, "category", np.zeros(0))
+        return float(self.unseen.holes.data.cost + 0.04 * category.size)
+
+
+def new_completion(spec: Spec, *, reduce: bool) -> Completion:
+    """`reduce` says whether Gibbs steps will read the completed cross-products."""
+    if spec.graph.n_levels > 1:
+        raise ModelError("Two-level models are not supported on this sampler.")
+    ordinal = bool(spec.data.categories)
+    rows = pattern_likelihood(spec, casewise=ordinal)
+    if not ordinal and not len(rows.missing):
+        return Completion(new_target(spec, rows), NOTHING, _as_completed(spec, rows))
+    if ordinal:
+        target = new_target(spec, anchored_likelihood(spec, rows, rows.case))
+        holes, responses = (
+            new_holes(target.likelihood.work.rows, np.zeros(len(rows.count), dtype=np.int64)),
+            Responses(target.likelihood),
+        )
+        completed = new_completed(spec, holes, spec.data.description.n)
+        return Completion(
+            target, Unseen(NOTHING, holes, responses, completed, 1, reduce), completed
+        )
+    holes = _with_extra_rows(rows)
+    completed = new_completed(spec, holes, np.add.reduceat(rows.count, rows.block_start[:-1]))
+    target = new_target(spec, rows)._replace(likelihood=completed.data)
+    return Completion(target, Unseen(NOTHING, holes, NOTHING, completed, 1, reduce), completed)
+
+
+def with_threshold_steps(spec: Spec, completion: Completion, sd: Floats) -> tuple[Completion, Ints]:
+    """The completion for Gibbs, and the parameters that it updates itself."""
+    if not spec.data.categories:
+        return completion, np.zeros(0, dtype=np.int64)
+    responses = with_thresholds(spec, completion.target.likelihood, sd)
+    return Completion(
+        completion.target, completion.unseen._replace(responses=responses), completion.completed
+    ), responses.parameters
+
+
+def augmented_mode(spec: Spec, completion: Completion, rng: Generator) -> Mode:
+    """A point near the mode by stochastic EM, and the curvature there given the last completion."""
+    target = new_target(spec, completion.target.likelihood, spec.program.search)._replace(
+        likelihood=completion.target.likelihood
+    )
+    u = valid_point(spec, target, spec.program, rng)
+    for _ in range(15):
+        for _ in range(2):
+            complete_at(completion.unseen, completion.target, u, rng)
+        u = climb(target, u, steps=8)[0]
+    return polish(target, u)
+
+
+def new_completed(spec: Spec, holes: Holes, count: Floats) -> Completed:
+    """Room for each block's completed moments. A block without rows in `holes` draws its own latent variables."""
+    graph, rows = spec.graph, holes.data
+    n_z, p = graph.n_z, len(graph.observed)
+    n_rows = np.zeros(graph.n_blocks, dtype=np.int64)
+    n_rows[: len(rows.block_start) - 1] = np.diff(rows.row_start[rows.block_start])
+    start, blocks = np.cumsum([0, *np.minimum(n_rows, n_z + p)]), np.arange(graph.n_blocks)
+    data = new_patterns(
+        np.zeros((start[-1], n_z)),
+        np.zeros((start[-1], p)),
+        start,
+        blocks,
+        count,
+        np.ones((graph.n_blocks, p), dtype=bool),
+        blocks[:0],
+    )
+    return Completed(data, np.zeros((graph.n_blocks, *graph.present.shape[1:] * 2)), n_rows == 0)
+
+
+def _as_completed(spec: Spec, rows: Patterns) -> Completed:
+    products = np.zeros((spec.graph.n_blocks, *spec.graph.present.shape[1:] * 2))
+    for block, root in enumerate(np.split(np.hstack([rows.z, rows.y]), rows.row_start[1:-1])):
+        products[block, : root.shape[1], : root.shape[1]] = root.T @ root
+    return Completed(rows, products, np.zeros(spec.graph.n_blocks, dtype=bool))
+
+
+def _with_extra_rows(rows: Patterns) -> Holes:
+    """Append to each pattern the zero rows that `Holes` describes."""
+    n_root, n_missing = np.diff(rows.row_start), np.diff(rows.missing_start)
+    n_extra = np.minimum(n_missing, rows.count.astype(np.int64) - n_root)
+    at = np.repeat(rows.row_start[1:], n_extra)
+    observed = np.ones((len(n_root), rows.y.shape[1]), dtype=bool)
+    observed[np.repeat(np.arange(len(n_root)), n_missing), rows.missing] = False
+    block = np.repeat(np.arange(len(rows.block_start) - 1), np.diff(rows.block_start))
+    z, y, start = (
+        np.insert(rows.z, at, 0.0, axis=0),
+        np.insert(rows.y, at, 0.0, axis=0),
+        np.cumsum([0, *(n_root + n_extra)]),
+    )
+    return new_holes(new_patterns(z, y, start, block, rows.count, observed, rows.case), n_extra)

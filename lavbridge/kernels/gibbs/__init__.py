@@ -1,0 +1,1 @@
+"""The Gibbs sampler: latent variables, then coefficients, then covariances, on cross-products."""
