@@ -9,11 +9,12 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.backends import tuning
+from lavbridge.backends.metric import improved_root
 from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
 from lavbridge.density.completions import Completion
-from lavbridge.density.mode import Mode, chain_starts, polish, triangular
+from lavbridge.density.mode import Mode, chain_starts, polish
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
 from lavbridge.kernels.jit import specialized
@@ -96,26 +97,10 @@ class NutsSampler:
         u, gradients = self._adapt(n)
         if n < 5:
             return 0.0
-        root, d = self._chains[0].root, u.shape[2]
-        whitened = np.linalg.solve(root, (u - u.mean(axis=1, keepdims=True)).reshape(-1, d).T).T
-        variances, axes = self._metric(whitened, gradients.reshape(-1, d))
-        root = triangular(root @ (axes * np.sqrt(variances)))
+        root, change = improved_root(self._chains[0].root, u, gradients)
         for chain in self._chains:
             chain.root[:] = root
-        return float(abs(np.log(variances)).max())
-
-    def _metric(self, positions: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-        """The eigenvalues and vectors of the metric that minimizes the Fisher divergence.
-
-        That is the geometric mean of the positions' covariance and the gradients' inverse one. It is
-        exact for a normal target however few the draws, so a short warm-up does no harm.
-        """
-        shrinkage = (5 + positions.shape[1] / 4) * np.eye(positions.shape[1])
-        factor = np.linalg.cholesky(gradients.T @ gradients + shrinkage)
-        values, vectors = np.linalg.eigh(factor.T @ (positions.T @ positions + shrinkage) @ factor)
-        half = np.linalg.solve(factor.T, vectors * np.maximum(values, 1e-300) ** 0.25)
-        variances, axes = np.linalg.eigh(half @ half.T)
-        return np.clip(variances, 1e-8, 1e8), axes
+        return change
 
     def _run(self, stage: str, gains: Floats, thin: int) -> tuple[Floats, Floats, Floats]:
         shape = (len(self._chains), len(gains))

@@ -17,7 +17,9 @@ def simulate(spec, values, rng):
     graph, data, cases = spec.graph, spec.data, spec.data.cases
     mean, cov = implied_moments(graph, values)
     p, n_z, outcomes = len(graph.observed), graph.n_z, data.columns(graph.observed)
-    z = np.column_stack([np.ones(len(cases.group)), cases.values[:, data.columns(graph.covariates)]])
+    z = np.column_stack(
+        [np.ones(len(cases.group)), cases.values[:, data.columns(graph.covariates)]]
+    )
     y = np.zeros((len(z), p))
     for block, center in enumerate(graph.center):
         group, level = divmod(block, graph.n_levels)
@@ -59,5 +61,9 @@ def calibration_p_value(model, backend, replications=100, draws=120, seed=1):
     z = np.array(scores)
     spread = stats.chi2(replications).cdf((z**2).sum(axis=0))
     overall = stats.ttest_1samp((z**2).mean(axis=1), 1.0).pvalue
-    p_values = [*2 * stats.norm.sf(abs(z.mean(axis=0)) * replications**0.5), *2 * np.minimum(spread, 1 - spread), overall]
+    p_values = [
+        *2 * stats.norm.sf(abs(z.mean(axis=0)) * replications**0.5),
+        *2 * np.minimum(spread, 1 - spread),
+        overall,
+    ]
     return min(p_values) * len(p_values)
