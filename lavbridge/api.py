@@ -15,17 +15,28 @@ from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.sampler import Sample
 from lavbridge.backends.settings import checked_settings
 from lavbridge.bridge import lavaan
-from lavbridge.errors import ConvergenceWarning, DataError, IdentificationWarning, ModelError, warn
+from lavbridge.bridge.source import resolve
+from lavbridge.errors import (
+    ConvergenceWarning,
+    DataError,
+    IdentificationWarning,
+    ModelError,
+    suggestion,
+    warn,
+)
 from lavbridge.fit import Fit
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.frames import from_frame
-from lavbridge.model.options import checked_options
+from lavbridge.model.options import checked_options, with_means
 from lavbridge.model.sample_moments import from_sample_moments
 from lavbridge.model.spec import Spec, assemble
 from lavbridge.posterior.convergence import identification_note, problems
 from lavbridge.posterior.draws import Posterior
 
 _SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
+_OTHER_KEYWORDS = ("priors", "constraints", "sample_cov", "sample_mean", "sample_nobs")
+
+type Syntax = str | pd.DataFrame | Any  # the last is a lavaan object, as rpy2 holds it
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -34,20 +45,21 @@ class Model:
 
     Args:
         syntax: lavaan's model syntax, in which `prior("normal(0,1)")*x` sets a row's prior.
+            A parameter table from lavaan's `parTable()`, or a fitted lavaan object, will do too.
         data: A DataFrame. It is not changed.
         kind: Whose defaults to use: lavaan's "cfa", "sem", "growth" or "lavaan".
         priors: Prior strings by class: nu, alpha, lambda, beta, theta, psi, rho, tau.
         sample_cov: A covariance matrix as a DataFrame, in place of `data`; a list or dict for groups.
         sample_mean: The means that go with `sample_cov`.
         sample_nobs: The number of rows behind `sample_cov`.
-        **options: lavaan's options in snake case, such as `std_lv`, `group` and `missing`.
+        **options: lavaan's options in snake case, such as `std_lv`, `group` and `constraints`.
     """
 
     spec: Spec
 
     def __init__(
         self,
-        syntax: str,
+        syntax: Syntax,
         data: pd.DataFrame | None = None,
         kind: str = "sem",
         *,
@@ -57,22 +69,21 @@ class Model:
         sample_nobs: Any = None,
         **options: Any,
     ) -> None:
-        keywords = [*_SAMPLING_KEYWORDS, "priors", "sample_cov", "sample_mean", "sample_nobs"]
-        checked, by_class = checked_options(kind, options, keywords), class_priors(priors)
-        if (data is None) == (sample_cov is None) or (
-            data is not None and not (sample_mean is sample_nobs is None)
-        ):
+        syntax, kind, options, data = resolve(syntax, kind, options, data, sample_cov is None)
+        checked = checked_options(kind, options, _SAMPLING_KEYWORDS + _OTHER_KEYWORDS)
+        by_class = class_priors(priors)
+        moments_given = any(part is not None for part in (sample_cov, sample_mean, sample_nobs))
+        if (data is None and sample_cov is None) or (data is not None and moments_given):
             raise DataError(
                 "Give either data, or sample_cov with sample_nobs and perhaps sample_mean."
             )
-        if not isinstance(syntax, str):
-            raise ModelError("The model must be a string of lavaan syntax.")
         variables = lavaan.variables(syntax)
         variables.check(checked)
         if data is None:
             prepared = from_sample_moments(sample_cov, sample_mean, sample_nobs, variables, checked)
         else:
             prepared = from_frame(data, variables, checked)
+        checked = with_means(kind, checked, prepared.has_means, "~1" in variables.operators)
         layout = lavaan.layout(syntax, kind, checked, prepared)
         object.__setattr__(self, "spec", assemble(layout, prepared, by_class))
 
@@ -114,6 +125,8 @@ class Model:
 
     def sample_prior(self, **sampling: Any) -> Fit:
         """Draw from the priors alone, directly where possible. Takes the keywords of `sample`."""
+        for name in set(sampling) - set(_SAMPLING_KEYWORDS):
+            raise ModelError(f"There is no option {name!r}.{suggestion(name, _SAMPLING_KEYWORDS)}")
         return self._fit(sample_prior(self.spec, checked_settings(**sampling)))
 
     def export_stan(self, folder: str | PathLike[str]) -> Path:
@@ -129,21 +142,23 @@ class Model:
         return Fit(posterior)
 
 
-def cfa(syntax: str, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+def cfa(syntax: Syntax, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
     """Fit a model with the defaults of lavaan's `cfa()`. Takes the keywords of `Model` and `Model.sample`."""
     return _fit("cfa", syntax, data, keywords)
 
 
-def sem(syntax: str, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+def sem(syntax: Syntax, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
     """Fit a model with the defaults of lavaan's `sem()`. Takes the keywords of `Model` and `Model.sample`."""
     return _fit("sem", syntax, data, keywords)
 
 
-def growth(syntax: str, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+def growth(syntax: Syntax, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
     """Fit a model with the defaults of lavaan's `growth()`. Takes the keywords of `Model` and `Model.sample`."""
     return _fit("growth", syntax, data, keywords)
 
 
-def _fit(kind: str, syntax: str, data: pd.DataFrame | None, keywords: dict[str, Any]) -> Fit:
+def _fit(kind: str, syntax: Syntax, data: pd.DataFrame | None, keywords: dict[str, Any]) -> Fit:
     sampling = {name: keywords.pop(name) for name in _SAMPLING_KEYWORDS if name in keywords}
+    if "kind" in keywords:
+        raise ModelError(f"{kind}() takes no kind. Use Model(..., kind=...).sample().")
     return Model(syntax, data, kind, **keywords).sample(**sampling)

@@ -1,13 +1,16 @@
 """What we ask of lavaan: a model's variables, its table, its estimates, and an object at ours."""
 
+import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lavbridge.arrays import Floats
 from lavbridge.bridge.blocks import Block, arranged
-from lavbridge.bridge.session import RError, call
+from lavbridge.bridge.session import Reply, RError, call
 from lavbridge.bridge.syntax import Statement, render, statements
 from lavbridge.errors import DataError, ModelError, warn
 from lavbridge.model.data import Data, label_text
@@ -25,7 +28,53 @@ class Estimates(NamedTuple):
 
 def safe_syntax(syntax: str, data: Data | None = None) -> str:
     """The text to give lavaan: checked to run no R code, with a block for each of the data's groups."""
+    return render(_in_blocks(syntax, data))
 
+
+def variables(syntax: str) -> Variables:
+    """The names that the syntax uses."""
+    return Variables(**_about_model("model_variables", syntax=safe_syntax(syntax)))
+
+
+def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
+    """lavaan's table for a model, unfitted."""
+    model, padded = _in_blocks(syntax, data), _level_2_outcomes(syntax, options, data)
+    for k in reversed([k for k, part in enumerate(model) if part[1:] == ("level", ":", "1")]):
+        model[k + 1 : k + 1] = [Statement(model[k].line, y, "~~", f"0*{y}") for y in padded]
+    table = _columns(
+        _about_model(
+            "model_layout",
+            syntax=render(model),
+            kind=kind,
+            options=_lavaan_options(options, data),
+            names=data.names,
+            n_categories=_n_categories(data),
+            n_groups=data.n_groups,
+        )
+    )
+    real = [
+        y not in padded or b % 2 == 0 for y, b in zip(table["lhs"], table["block"], strict=True)
+    ]
+    return Layout(syntax, kind, options, {k: list(compress(table[k], real)) for k in table})
+
+
+def _level_2_outcomes(syntax: str, options: Options, data: Data) -> list[str]:
+    """Beside ordinal items, lavaan lays these out only if they have a part, here zero, at level 1."""
+    if options.cluster is None or not data.categories:
+        return []
+    named = variables(syntax)
+    outcomes = [name for name in named.endogenous if name not in named.within]
+    for name in set(outcomes) & set(data.categories):
+        raise ModelError(f"An ordinal item at level 2 alone, such as {name!r}, is not supported.")
+    for name in set(data.categories) - set(named.between):
+        raise ModelError(
+            f"The ordinal item {name!r} must be named at level 2 as well. To give it no part there, "
+            f"write {name} ~~ 0*{name}."
+        )
+    return outcomes
+
+
+def _in_blocks(syntax: str, data: Data | None) -> Block:
     def saturated(other: Block, level: int) -> Block:
         names = _about_model("model_variables", syntax=render(other))["endogenous"]
         unit = data.categories if data and level == 1 else ()
@@ -36,26 +85,7 @@ def safe_syntax(syntax: str, data: Data | None = None) -> str:
         ]
 
     groups = _group_names(data.group_labels) if data else None
-    return render(arranged(statements(syntax), groups, saturated))
-
-
-def variables(syntax: str) -> Variables:
-    """The names that the syntax uses."""
-    return Variables(**_about_model("model_variables", syntax=safe_syntax(syntax)))
-
-
-def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
-    """lavaan's table for a model, unfitted."""
-    table = _about_model(
-        "model_layout",
-        syntax=safe_syntax(syntax, data),
-        kind=kind,
-        options=_lavaan_options(options, data),
-        names=data.names,
-        n_categories=_n_categories(data),
-        n_groups=data.n_groups,
-    )
-    return Layout(syntax, kind, options, _columns(table))
+    return arranged(statements(syntax), groups, saturated)
 
 
 def estimates(spec: Spec) -> Estimates:
@@ -86,13 +116,25 @@ def lavaan_object(spec: Spec, mean: Floats, covariance: Floats) -> Any:
 
 
 def _about_model(function: str, **arguments: Any) -> Any:
+    """lavaan's answer to a question that involves no data. The result is shared: do not change it."""
+    value, messages = _remembered(function, json.dumps(arguments))
+    for message in messages:
+        warn(f"lavaan: {message}")
+    return value
+
+
+@lru_cache(maxsize=32)
+def _remembered(function: str, arguments: str) -> Reply:
+    """Fitting one model to many data sets then takes one trip to R."""
+    decoded = json.loads(arguments, object_hook=_with_vectors)
     try:
-        reply = call(function, **arguments)
+        return call(function, **decoded)
     except RError as error:
         raise ModelError(f"lavaan rejects the model: {error}") from None
-    for message in reply.warnings:
-        warn(f"lavaan: {message}")
-    return reply.value
+
+
+def _with_vectors(mapping: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(x) if isinstance(x, list) else x for key, x in mapping.items()}
 
 
 def _columns(table: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -50,6 +50,11 @@ def call(function: str, *, convert: bool = True, **arguments: Any) -> Reply:
         return Reply(value, [_tidy(text[0]) for text in parts["warnings"]])
 
 
+def is_r_object(value: object) -> bool:
+    """Whether a value is an R object that rpy2 holds. This does not start R."""
+    return any(kind.__module__.startswith("rpy2.") for kind in type(value).__mro__)
+
+
 def versions() -> dict[str, str]:
     """The versions of R and lavaan, under the keys "r" and "lavaan"."""
     with _ONE_CALL_AT_A_TIME:

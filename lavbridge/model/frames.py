@@ -110,8 +110,10 @@ def _ordinal_names(frame: pd.DataFrame, variables: Variables, options: Options) 
 
 def _in_named_groups(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     """Rows without a label stay, to be refused."""
-    if options.group is None or options.group_label is None:
+    if options.group_label is None:
         return frame
+    if options.group is None:
+        raise ModelError("group_label needs group=, the name of the column that holds the labels.")
     codes, labels = _distinct(column(frame, options.group))
     found, named = list(map(label_text, labels)), list(map(label_text, options.group_label))
     for label, text in zip(options.group_label, named, strict=True):

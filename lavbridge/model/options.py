@@ -1,12 +1,12 @@
 """The keywords that shape a model, checked."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from lavbridge.errors import ModelError, listing, suggestion
+from lavbridge.errors import DataError, ModelError, listing, suggestion
 
 KINDS = ("cfa", "sem", "growth", "lavaan")
 _SWITCHES = (
@@ -17,6 +17,7 @@ _GROUP_EQUAL = (
     "loadings intercepts means thresholds regressions residuals residual.covariances "
     "lv.variances lv.covariances"
 ).split()
+LAYOUT_KEYWORDS = (*_SWITCHES, "group_equal", "group_partial", "effect_coding")
 _MISSING = {"fiml": "fiml", "ml": "fiml", "ml.x": "fiml", "fiml.x": "fiml", "listwise": "listwise"}
 _NOT_BUILT = {
     "sampling_weights": "Sampling weights are not supported.",
@@ -43,7 +44,11 @@ class Options:
 def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
     """Options from a user's keywords. `also_known` only helps to suggest a spelling."""
     _choice("kind", kind, KINDS)
-    rest = {name: value for name, value in given.items() if value is not None}
+    rest = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in given.items()
+        if value is not None
+    }
     layout: dict[str, Any] = {
         name: _switch(name, rest.pop(name)) for name in _SWITCHES if name in rest
     }
@@ -61,7 +66,7 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
     options = Options(
         layout=layout,
         group=_column("group", rest.pop("group", None)),
-        group_label=None if labels is None else tuple(np.atleast_1d(labels).tolist()),
+        group_label=None if labels is None else tuple(np.array(labels, object).ravel().tolist()),
         cluster=_column("cluster", rest.pop("cluster", None)),
         ordered=ordered if isinstance(ordered, bool) else _names("ordered", ordered),
         missing=_MISSING[_choice("missing", rest.pop("missing", "fiml"), _MISSING)],
@@ -73,24 +78,32 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         else None,
     )
     for name in rest:
-        known = [
-            *_SWITCHES,
-            *vars(options),
-            "group_equal",
-            "group_partial",
-            "effect_coding",
-            *also_known,
-        ]
+        known = [*LAYOUT_KEYWORDS, *list(vars(options))[1:], *also_known]
         raise ModelError(
             _NOT_BUILT.get(name) or f"There is no option {name!r}.{suggestion(name, known)}"
         )
     return options
 
 
+def with_means(kind: str, options: Options, has_means: bool, mentions_means: bool) -> Options:
+    """Refuse a `meanstructure` that we would not honour, and leave means free that nothing models."""
+    if options.meanstructure is False and has_means:
+        raise ModelError(
+            "meanstructure=False is not supported: means are modelled wherever they are known. "
+            "Free intercepts leave the other parameters as they would be without them."
+        )
+    if not has_means and (options.meanstructure or mentions_means or kind == "growth"):
+        raise DataError("The model has means or intercepts, so sample_cov needs sample_mean.")
+    if kind == "lavaan" and has_means and not (options.meanstructure or mentions_means):
+        # lavaan() would fix every intercept at zero, once told that there is a mean structure.
+        return replace(options, layout={"int_ov_free": True, **options.layout})
+    return options
+
+
 def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, bool):
         raise ModelError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
+    return value
 
 
 def _choice(name: str, value: Any, choices: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lavbridge.arrays import Floats
 from lavbridge.errors import DataError, ModelError
-from lavbridge.model.data import Data, Moments
+from lavbridge.model.data import Data, Moments, label_text
 from lavbridge.model.frames import column
 from lavbridge.model.layout import Variables
 from lavbridge.model.moments import describe
@@ -31,13 +31,7 @@ def from_sample_moments(
     if nobs is None:
         raise DataError("sample_cov needs sample_nobs, the number of rows behind it.")
     several = isinstance(cov, Mapping | list | tuple)
-    labels = (
-        tuple(cov)
-        if isinstance(cov, Mapping)
-        else tuple(range(1, len(cov) + 1))
-        if several
-        else (None,)
-    )
+    labels = _labels(cov, options.group_label) if several else (None,)
     covs, counts = (
         _by_group("sample_cov", cov, labels, several),
         _by_group("sample_nobs", nobs, labels, several),
@@ -64,9 +58,17 @@ def from_sample_moments(
     return Data(names, labels, {}, description, moments, None, has_means=mean is not None)
 
 
+def _labels(cov: Any, named: tuple[Any, ...] | None) -> tuple[Any, ...]:
+    labels = named or tuple(cov if isinstance(cov, Mapping) else range(1, len(cov) + 1))
+    if not labels or len(set(map(label_text, labels))) != len(cov):
+        raise DataError("sample_cov needs one matrix, and one distinct label, for each group.")
+    return labels
+
+
 def _by_group(name: str, given: Any, labels: tuple[Any, ...], several: bool) -> list[Any]:
     if not several:
         return [given]
+    given = given.to_dict() if isinstance(given, pd.Series) else given
     if isinstance(given, Mapping) and set(given) == set(labels):
         return [given[label] for label in labels]
     if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(labels):
@@ -91,7 +93,7 @@ def _factor(matrix: Any, names: tuple[str, ...]) -> Floats:
         raise DataError(
             "sample_cov must be a square DataFrame with the variables' names as columns."
         )
-    if set(matrix.index) != set(matrix.columns):
+    if set(matrix.index) != set(matrix.columns) or not matrix.index.is_unique:
         matrix = matrix.set_axis(matrix.columns, axis=0)
     picked = pd.concat([column(matrix, name) for name in names], axis=1).loc[list(names)]
     values = picked.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)

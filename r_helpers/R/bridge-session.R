@@ -12,10 +12,14 @@ installed_versions <- function() {
 guarded <- function(fun, arguments) {
   warnings <- character()
   old <- options(OutDec = ".", warn = 0)
-  on.exit(options(old))
+  locale <- use_plain_locale()
+  on.exit({
+    options(old)
+    set_locale(locale)
+  })
   outcome <- tryCatch(
     withCallingHandlers(
-      list(value = do.call(fun, arguments)),
+      list(value = do.call(fun, arguments, quote = TRUE)),
       warning = function(condition) {
         warnings <<- c(warnings, conditionMessage(condition))
         invokeRestart("muffleWarning")
@@ -26,6 +30,22 @@ guarded <- function(fun, arguments) {
     interrupt = function(condition) list(interrupted = TRUE)
   )
   c(outcome, list(warnings = as.list(unique(warnings))))
+}
+
+# lavaan reads names beyond ASCII only under UTF-8, and numbers only with a decimal point.
+# Returns the settings that it changed, as they were.
+use_plain_locale <- function() {
+  wanted <- c(
+    LC_CTYPE = if (!l10n_info()[["UTF-8"]]) if (.Platform$OS.type == "unix") "C.UTF-8" else ".UTF-8",
+    LC_NUMERIC = if (Sys.getlocale("LC_NUMERIC") != "C") "C"
+  )
+  old <- vapply(names(wanted), Sys.getlocale, "")
+  set_locale(wanted)
+  old
+}
+
+set_locale <- function(settings) {
+  for (name in names(settings)) suppressWarnings(Sys.setlocale(name, settings[[name]]))
 }
 
 # Without this, lavaan's parser rejects prior("...")*x.
