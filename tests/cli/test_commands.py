@@ -149,3 +149,17 @@ def test_doctor_finds_the_programs():
     result = run("doctor")
     assert result.exit_code == 0
     assert [line.split()[0] for line in result.stdout.splitlines()[1:4]] == ["ok"] * 3
+
+
+def test_the_demo_fits_both_examples():
+    result = run("demo")
+    assert result.exit_code == 0 and result.stdout.count("posterior: converged") == 2
+    assert "lavaan_est" in result.stdout and "normal(0,0.28)" in result.stdout
+
+
+def test_the_demo_says_what_its_second_example_needs(monkeypatch):
+    demo = sys.modules["lavbridge.cli.demo"]
+    monkeypatch.setattr(demo, "_abilities", lambda: None)
+    monkeypatch.setattr(demo, "dataset", lambda name, package: lb.dataset(name, "base"))
+    result = run("demo")
+    assert result.exit_code == 0 and 'install.packages("sirt")' in result.stdout

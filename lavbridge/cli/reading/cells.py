@@ -11,6 +11,7 @@ from pandas.api import types
 
 from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError
+from lavbridge.model.data import label_text
 
 _NO_LABEL = {"", "NA", "."}
 _NO_NUMBER = {"", "na", ".", "n/a", "nan", "null", "<na>", "#n/a", "#null!"}
@@ -126,10 +127,7 @@ def _value(cell: Any, texts: dict[str, str], decimal: str) -> float | None:
 def _labels(series: pd.Series, request: Request) -> pd.Series:
     """Whole numbers if all are written as such, and otherwise text: 01 and 1 may be two schools."""
     positions, cells = pd.factorize(series.astype(object))
-    texts = [
-        composed(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)).strip()
-        for cell in cells
-    ]
+    texts = [composed(label_text(cell)).strip() for cell in cells]
     known = {text for text in texts if text not in _NO_LABEL and text not in request.na}
     kind = int if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in known) else str
     labels = [kind(text) if text in known else None for text in texts]

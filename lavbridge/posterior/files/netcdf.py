@@ -51,11 +51,10 @@ def read(path: PathLike) -> Posterior:
 
 def _checked_arrays(path: Path) -> Arrays:
     attributes, arrays = _our_group(path)
-    version = attributes.get("format_version")
-    if not isinstance(version, int | np.integer):
+    if not attributes:
         raise DataError("It is not a fit that lavbridge saved.")
-    check_version(int(version))
-    if attributes.get("sha256") != _digest(arrays):
+    check_version(int(attributes["format_version"][0]))
+    if not np.array_equal(attributes["sha256"], _digest(arrays)):
         raise DataError("It is damaged: its contents do not match their checksum. Copy it again.")
     return arrays
 
@@ -73,16 +72,19 @@ def _our_group(path: Path) -> tuple[dict[str, Any], Arrays]:
             if _GROUP not in file:
                 return {}, {}
             group = file[_GROUP]
-            attributes = {name: np.ravel(value)[0] for name, value in group.attrs.items()}
+            attributes = {
+                name: np.ravel(group.attrs[name]) for name in ("format_version", "sha256")
+            }
             # netCDF keeps each dimension as a dataset too.
             return attributes, {name: x[...] for name, x in group.items() if not x.is_scale}
     except Exception as error:  # HDF5 reports damage under many types of exception
         raise DataError(f"It is damaged, or is not a netCDF file ({error}).") from None
 
 
-def _digest(arrays: Arrays) -> str:
+def _digest(arrays: Arrays) -> np.ndarray:
+    """As numbers, like all that we read: HDF5 can loop for ever on a damaged string."""
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         digest.update(f"{name}{array.shape}".encode())
         digest.update(np.ascontiguousarray(array, "<f8" if name != "record" else np.uint8))
-    return digest.hexdigest()
+    return np.frombuffer(digest.digest(), np.uint8)

@@ -123,10 +123,12 @@ def _moments_from(about: Description, names: tuple[str, ...], has_means: bool) -
 
 def _check_rows_are_hidden(data: Data) -> None:
     counts = np.diagonal(data.description.n_observed, axis1=1, axis2=2)
+    if data.description.n_clusters is not None:
+        counts = np.minimum(counts, data.description.n_clusters[:, None])
     for group, variable in np.argwhere((counts > 0) & (counts < _FEWEST_HIDDEN)):
         where = f" in the group {data.group_labels[group]!r}" if data.n_groups > 1 else ""
         raise DataError(
-            f"include_data=False cannot hide these data: {data.names[variable]!r} has only "
-            f"{counts[group, variable]:.0f} value(s){where}, which its mean and variance would "
-            "give away. Share parameters() or draws() instead."
+            f"include_data=False cannot hide these data: {data.names[variable]!r} is seen in only "
+            f"{counts[group, variable]:.0f} row(s) or cluster(s){where}, whose values its mean and "
+            "variance would give away. Share parameters() or draws() instead."
         )
