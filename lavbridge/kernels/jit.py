@@ -18,11 +18,12 @@ import numba
 from numba.core import event
 from numba.extending import overload, register_jitable
 
+from lavbridge.kernels.deferred import DeferredCompiler
 from lavbridge.resources import cache_folder
 
 # No "nnan" or "ninf": densities signal with both.
 _SHARED = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
-_KERNEL = _SHARED | {"_nrt": False, "no_cfunc_wrapper": True}
+_KERNEL = _SHARED | {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": DeferredCompiler}
 
 
 def _cache_directory() -> str:
