@@ -1,0 +1,1 @@
+"""Measures of how well a model fits, and comparisons between models."""

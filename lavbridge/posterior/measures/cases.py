@@ -1,0 +1,77 @@
+"""The units that are left out one at a time: rows or, with two levels, clusters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Ints
+from lavbridge.density.patterns import cases_of
+from lavbridge.model.data import Cases
+from lavbridge.model.graph import path_graph
+from lavbridge.model.moments import describe, reduce_rows, with_clusters
+from lavbridge.model.spec import Spec
+
+
+def case_of_row(spec: Spec) -> Ints:
+    """The number of each row's case."""
+    cases = cases_of(spec)
+    return np.arange(len(cases.group)) if cases.cluster is None else cases.cluster
+
+
+def case_groups(spec: Spec) -> Ints:
+    """The group of each case."""
+    return cases_of(spec).group[np.unique(case_of_row(spec), return_index=True)[1]]
+
+
+def case_labels(spec: Spec) -> pd.Index:
+    """The user's index, or the clusters' labels: with their groups' where labels recur."""
+    cases = cases_of(spec)
+    if cases.cluster_labels is None:
+        return cases.index
+    if cases.cluster_labels.is_unique:
+        return cases.cluster_labels
+    groups = pd.Index(spec.data.group_labels, name=spec.layout.options.group)[case_groups(spec)]
+    return pd.MultiIndex.from_arrays([groups, cases.cluster_labels])
+
+
+def distinct_cases(spec: Spec) -> tuple[Ints, Ints]:
+    """One case of each response pattern, and every case's place among these."""
+    cases = cases_of(spec)
+    if cases.cluster is not None or not spec.data.categories:
+        every = np.arange(case_of_row(spec).max() + 1)
+        return every, every
+    keys = np.column_stack([cases.group, np.nan_to_num(cases.values, nan=np.inf)])
+    _, first, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return first, place.ravel()
+
+
+def in_parts(spec: Spec, chosen: Ints, size: int) -> Iterator[tuple[slice, Spec, Ints]]:
+    """The model on `size` of the chosen cases at a time, with the number that each has there.
+
+    A part borrows a case from every group, because likelihoods expect none to be empty.
+    """
+    if len(chosen) <= size:
+        yield slice(None), spec, chosen
+        return
+    owner, borrowed = case_of_row(spec), np.unique(case_groups(spec), return_index=True)[1]
+    for start in range(0, len(chosen), size):
+        part = slice(start, start + size)
+        kept = np.union1d(chosen[part], borrowed)
+        rows = np.flatnonzero(np.isin(owner, kept))
+        yield part, _on_rows(spec, rows), np.searchsorted(kept, chosen[part])
+
+
+def _on_rows(spec: Spec, rows: Ints) -> Spec:
+    whole, data = cases_of(spec), spec.data
+    cases = Cases(whole.values[rows], whole.group[rows], whole.index[rows])
+    moments = reduce_rows(cases.values, cases.group, data.n_groups)
+    description = describe(moments, data.description.category_counts)
+    if whole.cluster is not None and whole.cluster_labels is not None:
+        kept, cluster = np.unique(whole.cluster[rows], return_inverse=True)
+        cases = replace(cases, cluster=cluster, cluster_labels=whole.cluster_labels[kept])
+        description = with_clusters(description, cases)
+    data = replace(data, description=description, moments=moments, cases=cases)
+    # The graph holds the means on which the data are centred.
+    return replace(spec, data=data, graph=path_graph(spec.rows, spec.graph.covariates, data))

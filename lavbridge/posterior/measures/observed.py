@@ -1,0 +1,68 @@
+"""The observed variables' share of a model: their centred data, moments and thresholds."""
+
+import numpy as np
+
+from lavbridge.arrays import Bools, Floats
+from lavbridge.density.patterns import cases_of
+from lavbridge.density.values import implied_moments, in_chunks
+from lavbridge.model.spec import Spec
+
+
+def observed_moments(spec: Spec, values: Floats) -> tuple[Floats, Floats]:
+    """Centred mean coefficients (draw, block, p, z) and covariance (draw, block, p, p) given z."""
+    p, means, covs = len(spec.graph.observed), [], []
+    for chunk in in_chunks(spec.graph, values):
+        mean, cov = implied_moments(spec.graph, chunk)
+        means.append(mean[:, :, :p].copy())
+        covs.append(cov[:, :, :p, :p].copy())
+    return np.concatenate(means), np.concatenate(covs)
+
+
+def group_centers(spec: Spec) -> Floats:
+    """What the moments subtract from [1, covariates, observed] in each group."""
+    graph = spec.graph
+    center = graph.center[:, : graph.n_z + len(graph.observed)]
+    return center.reshape(spec.data.n_groups, graph.n_levels, -1).sum(axis=1)
+
+
+def centred_rows(spec: Spec) -> Floats:
+    """Each row's [1, covariates, observed], centred. Holes are NaN and ordinal items are codes."""
+    cases, graph = cases_of(spec), spec.graph
+    values = cases.values[:, spec.data.columns(graph.covariates + graph.observed)]
+    return np.column_stack([np.ones(len(values)), values]) - group_centers(spec)[cases.group]
+
+
+def is_ordinal(spec: Spec) -> Bools:
+    """Which observed nodes are ordinal."""
+    return np.array([name in spec.data.categories for name in spec.graph.observed])
+
+
+def is_present(spec: Spec) -> Bools:
+    """Which observed nodes each block has."""
+    graph = spec.graph
+    return graph.present[:, graph.n_z : graph.n_z + len(graph.observed)]
+
+
+def category_bounds(spec: Spec, values: Floats) -> Floats:
+    """An array (..., group, observed node, bound): category c lies between bounds c and c + 1."""
+    row, block, node, k = spec.graph.thresholds.T
+    shape = (spec.data.n_groups, len(spec.graph.observed), k.max(initial=-1) + 3)
+    bounds = np.full((*values.shape[:-1], *shape), np.inf)
+    bounds[..., 0] = -np.inf
+    bounds[..., block // spec.graph.n_levels, node, k + 1] = values[..., row]
+    return bounds
+
+
+def block_sizes(spec: Spec) -> Floats:
+    """The number of independent units in each block: rows at level 1, clusters at level 2."""
+    about = spec.data.description
+    return about.n if about.n_clusters is None else np.ravel([about.n, about.n_clusters], "F")
+
+
+def whitening(products: Floats) -> Floats:
+    """A matrix W with W' products W = I, and as many columns as the products' rank."""
+    scale = np.sqrt(np.diag(products))
+    scale = np.where(scale > 0, scale, 1.0)
+    values, vectors = np.linalg.eigh(products / np.outer(scale, scale))
+    kept = values > 1e-10
+    return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]

@@ -1,0 +1,188 @@
+"""The posterior predictive p-value of the likelihood ratio against the saturated model.
+
+Whitened by a draw's own moments, the residuals of a replicated data set are standard normal. So
+the replicated ratio has one known distribution for all draws, and no data need be simulated.
+Holes and the responses behind ordinal items are first drawn given the data. With two levels the
+ratio has a part for the deviations from the clusters' means and one for those means.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from lavbridge.arrays import Floats, Ints
+from lavbridge.density.patterns import cases_of
+from lavbridge.errors import DataError, LavbridgeError
+from lavbridge.model.spec import Spec
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.covariates import modelled_covariates
+from lavbridge.posterior.measures.effort import flat, remembered, step_for
+from lavbridge.posterior.measures.observed import (
+    centred_rows,
+    group_centers,
+    is_present,
+    observed_moments,
+    whitening,
+)
+
+_DRAWS, _COMPLETED_DRAWS, _REPLICATES = 1000, 500, 4000
+_CHEAP_MICROSECONDS = 60_000
+
+
+class _Stratum(NamedTuple):
+    """Rows with one covariance matrix: a group's, or its means of clusters of one size."""
+
+    block: int
+    size: int  # of the clusters; zero at level 1
+    n: float
+    members: Ints | None  # rows at level 1, clusters at level 2
+
+
+def cheap_ppp(posterior: Posterior) -> float | None:
+    """The p-value if it takes only some tens of milliseconds, and otherwise None."""
+    spec = posterior.spec
+    if posterior.sample.prior_only or _needs_completing(spec):
+        return None
+    try:
+        rows = spec.data.description.n.sum() * (spec.graph.n_levels - 1)
+        if rows > 1e5:
+            return None
+        p, nodes = len(spec.graph.observed), len(spec.graph.nodes)
+        each = len(_strata(spec)) * (1 + 0.05 * p**2) + spec.graph.n_blocks * 0.02 * nodes**2
+        return ppp(posterior) if _DRAWS * each < _CHEAP_MICROSECONDS else None
+    except LavbridgeError:
+        return None
+
+
+@remembered
+def ppp(posterior: Posterior) -> float:
+    """The probability that replicated data are further from the model than the observed data."""
+    spec, rng = posterior.spec, posterior.generator("ppp")
+    n_draws = _COMPLETED_DRAWS if _needs_completing(spec) else _DRAWS
+    values, strata = flat(posterior.values[:, :: step_for(posterior, n_draws)]), _strata(spec)
+    blocks = [_Block(spec, b, strata) for b in range(spec.graph.n_blocks)]
+    blocks, observed = [block for block in blocks if len(block.nodes) > block.n_covariates], []
+    for chunk, products in _cross_products(posterior, values, strata, rng):
+        mean, cov = observed_moments(spec, chunk)
+        observed.append(sum(block.ratio(products, mean, cov) for block in blocks))
+    replicated = np.sort(sum(block.replicated_ratios(rng) for block in blocks))
+    return float(1 - np.searchsorted(replicated, np.concatenate(observed)).mean() / _REPLICATES)
+
+
+def _needs_completing(spec: Spec) -> bool:
+    return bool(spec.data.categories) or bool(spec.data.description.incomplete.any())
+
+
+def _strata(spec: Spec) -> list[_Stratum]:
+    if spec.graph.n_levels == 1:
+        moments = spec.data.moments
+        group = cases_of(spec).group if _needs_completing(spec) else None
+        return [
+            _Stratum(g, 0, n, None if group is None else np.flatnonzero(group == g))
+            for g, n in enumerate(np.bincount(moments.group, moments.count))
+        ]
+    cases, strata = cases_of(spec), []
+    for g in range(spec.data.n_groups):
+        rows = np.flatnonzero(cases.group == g)
+        clusters, sizes = np.unique(np.asarray(cases.cluster)[rows], return_counts=True)
+        strata.append(_Stratum(2 * g, 0, len(rows) - len(clusters), rows))
+        for size, n in zip(*np.unique(sizes, return_counts=True), strict=True):
+            strata.append(_Stratum(2 * g + 1, size, n, clusters[sizes == size]))
+    return strata
+
+
+def _cross_products(
+    posterior: Posterior, values: Floats, strata: list[_Stratum], rng: Generator
+) -> Iterator[tuple[Floats, Floats]]:
+    """Some draws at a time, with the products (draw or 1, stratum, column, column) of the centred data."""
+    spec, graph = posterior.spec, posterior.spec.graph
+    width = graph.n_z + len(graph.observed)
+    size = max(1, 2**20 // (len(strata) * width**2))
+    chunks = np.split(values, range(size, len(values), size))
+    if _needs_completing(spec):
+        from lavbridge.posterior.people.unseen import completions
+
+        rows, completed = centred_rows(spec), completions(posterior, values, rng)
+        center = group_centers(spec)[cases_of(spec).group, graph.n_z :]
+        for chunk in chunks:
+            products = np.empty((len(chunk), len(strata), width, width))
+            for s in range(len(chunk)):
+                np.subtract(next(completed), center, out=rows[:, graph.n_z :])
+                products[s] = _products_of_rows(spec, rows, strata)
+            yield chunk, products
+        return
+    if graph.n_levels == 1:
+        moments = spec.data.moments
+        root = moments.root[:, [0, *(1 + spec.data.columns(graph.covariates + graph.observed))]]
+        products = np.array([part.T @ part for part in np.split(root, moments.start[1:-1])])
+    else:
+        products = _products_of_rows(spec, centred_rows(spec), strata)
+    yield from ((chunk, products[None]) for chunk in chunks)
+
+
+def _products_of_rows(spec: Spec, rows: Floats, strata: list[_Stratum]) -> Floats:
+    cluster, means = cases_of(spec).cluster, rows
+    if cluster is not None:
+        sums = np.column_stack([np.bincount(cluster, column) for column in rows.T])
+        means = sums / sums[:, :1]
+        rows = rows - means[cluster]
+    parts = [(means if stratum.size else rows)[stratum.members] for stratum in strata]
+    return np.array([part.T @ part for part in parts])
+
+
+class _Block:
+    """A group's, or a level's, share of the ratio, given any modelled covariates: these come first."""
+
+    def __init__(self, spec: Spec, block: int, strata: list[_Stratum]) -> None:
+        graph, covariates = spec.graph, modelled_covariates(spec)
+        self.block, self.n_z = block, graph.n_z
+        self.strata = {k: stratum for k, stratum in enumerate(strata) if stratum.block == block}
+        self.n = sum(stratum.n for stratum in self.strata.values())
+        own = np.flatnonzero(is_present(spec)[block])
+        is_outcome = np.array([graph.observed[i] not in covariates for i in own], dtype=bool)
+        self.nodes, self.n_covariates = own[np.argsort(is_outcome)], int(np.sum(~is_outcome))
+        self.z = np.flatnonzero(graph.present[block, : graph.n_z])
+        self.rank = 0  # of the covariates; known once there are cross-products
+
+    def ratio(self, products: Floats, mean: Floats, cov: Floats) -> Floats:
+        """Twice the log ratio at each draw."""
+        ee, ze = map(
+            sum, zip(*(self._whitened(k, products, mean, cov) for k in self.strata), strict=True)
+        )
+        zz = products[0, list(self.strata)].sum(axis=0)[np.ix_(self.z, self.z)]
+        basis = whitening(zz)
+        self.rank, first = basis.shape[1], self.n_covariates
+        if self.n - self.rank < len(self.nodes):
+            raise DataError(
+                "The saturated model cannot be fitted: a group or level has fewer cases than variables."
+            )
+        explained = basis.T @ ze
+        left = (ee - explained.mT @ explained) / self.n
+        log_determinant = np.linalg.slogdet(left)[1] - np.linalg.slogdet(left[:, :first, :first])[1]
+        trace = np.trace(ee[:, first:, first:], axis1=1, axis2=2)
+        return trace - self.n * (log_determinant + len(self.nodes) - first)
+
+    def _whitened(
+        self, k: int, products: Floats, mean: Floats, cov: Floats
+    ) -> tuple[Floats, Floats]:
+        """E'E and Z'E in a stratum, for residuals E with unit covariance."""
+        size, nodes = self.strata[k].size, self.nodes
+        coefficients, variance = mean[:, self.block], cov[:, self.block]
+        if size:
+            coefficients = coefficients + mean[:, self.block - 1]
+            variance = variance + cov[:, self.block - 1] / size
+        contrast = np.zeros((len(mean), len(nodes), products.shape[-1]))
+        contrast[:, :, : self.n_z] = -coefficients[:, nodes]
+        contrast[:, np.arange(len(nodes)), self.n_z + nodes] = 1.0
+        contrast = np.linalg.solve(np.linalg.cholesky(variance[:, nodes[:, None], nodes]), contrast)
+        half = products[:, k] @ contrast.mT
+        return contrast @ half, half[:, self.z]
+
+    def replicated_ratios(self, rng: Generator) -> Floats:
+        """Draws of the ratio when the model holds, by Bartlett's decomposition."""
+        p, q = len(self.nodes) - self.n_covariates, self.rank + self.n_covariates
+        pivots = rng.chisquare(self.n - q - np.arange(p), (_REPLICATES, p))
+        others = rng.gamma((p * (p - 1) / 2 + p * q) / 2, 2.0, _REPLICATES)
+        return (pivots - self.n - self.n * np.log(pivots / self.n)).sum(axis=1) + others
