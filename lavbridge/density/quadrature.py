@@ -9,11 +9,20 @@ import numpy as np
 from lavbridge.arrays import Floats
 from lavbridge.density.quadrature_layout import item_model, lay_out
 from lavbridge.density.target import log_likelihoods, new_target
-from lavbridge.density.values import as_rows, constrain, evaluate
+from lavbridge.density.values import as_rows, constrain, evaluate, structure_of
+from lavbridge.kernels.apart import Apart, compiled_apart
 from lavbridge.kernels.lanes import WIDTH
-from lavbridge.kernels.quadrature import Answers, Grid, Quadrature, new_work, sheet_sizes
+from lavbridge.kernels.quadrature import (
+    Answers,
+    Grid,
+    Quadrature,
+    new_work,
+    sheet_sizes,
+    sum_over_grid,
+)
 from lavbridge.kernels.quadrature_factors import Conditions
 from lavbridge.kernels.quadrature_items import Items
+from lavbridge.kernels.structure import new_implied
 from lavbridge.model.spec import Spec
 
 type Parts = tuple[Conditions, Items, Answers]
@@ -99,7 +108,10 @@ def _finer(grid: Grid) -> Grid:
 def _sized(spec: Spec, parts: Parts, grid: Grid, values: Floats) -> Quadrature | None:
     """With room for several times the points that the values need, as far as memory allows."""
     d = len(parts[0].factors)
-    needed = points_needed(spec, Quadrature(*parts, grid, new_work(*parts, WIDTH), 0.0), values)
+    least_work, implied = new_work(*parts, WIDTH), new_implied(structure_of(spec.graph), 1)
+    probe = Quadrature(*parts, grid, least_work, 0.0, Apart())
+    probe = probe._replace(compiled=compiled_apart(sum_over_grid, probe, implied, True))
+    needed = points_needed(spec, probe, values)
     typical = np.median(needed, axis=0)
     if not (typical[:, :d] > 0).all():
         return None
@@ -115,7 +127,9 @@ def _sized(spec: Spec, parts: Parts, grid: Grid, values: Floats) -> Quadrature |
     while d and capacity < max(3 * least, 256) and floats(capacity) < _MOST_FLOATS // 16:
         capacity += WIDTH * (1 + capacity // 32)
     grid = grid._replace(capacity=capacity)
-    return Quadrature(*parts, grid, new_work(*parts, capacity), _cost(parts, typical))
+    return Quadrature(
+        *parts, grid, new_work(*parts, capacity), _cost(parts, typical), probe.compiled
+    )
 
 
 def _cost(parts: Parts, needed: Floats) -> float:

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.jit import implements, kernel
+from lavbridge.kernels.apart import Apart, call_apart
+from lavbridge.kernels.jit import entry, implements, kernel
 from lavbridge.kernels.lanes import WIDTH, load, splat, store, total
 from lavbridge.kernels.linalg import fill
 from lavbridge.kernels.quadrature_factors import (
@@ -90,6 +91,7 @@ class Quadrature(NamedTuple):
     grid: Grid
     work: QuadratureWork
     cost: float
+    compiled: Apart  # `sum_over_grid`
 
 
 def sheet_sizes(items: Items, n_factors: int, capacity: int) -> list[tuple[int, int]]:
@@ -206,7 +208,7 @@ def _spread(
     """Add scale times a posterior to the mass of a person's rows, and to `also`."""
     for q in range(first, last, WIDTH):
         people = load(posterior, q) * splat(scale)
-        if total(people) > _NEGLIGIBLE:
+        if offsets.size < 3 or total(people) > _NEGLIGIBLE:
             store(also, q, load(also, q) + people)
             for k in range(offsets.size):
                 store(mass, offsets[k] + q, load(mass, offsets[k] + q) + people)
@@ -354,10 +356,9 @@ def _sum_condition(data: Quadrature, block: int, s: int, c: int, derive: bool) -
         d_cov[1, 0] = d_cov[0, 1]
 
 
-@kernel
-def _log_likelihood(
-    data: Quadrature, structure: Structure, implied: Implied, derive: bool
-) -> float:
+@entry
+def sum_over_grid(data: Quadrature, implied: Implied, derive: bool) -> float:
+    """`log_likelihood`, leaving that of each pattern in the work arrays."""
     work, conditions, items, answers = data.work, data.conditions, data.items, data.answers
     value = 0.0
     fill(work.factors.d_cov, 0.0)
@@ -385,11 +386,15 @@ def _log_likelihood(
     return value
 
 
-implements(log_likelihood, Quadrature)(_log_likelihood)
+@implements(log_likelihood, Quadrature)
+def _log_likelihood(
+    data: Quadrature, structure: Structure, implied: Implied, derive: bool
+) -> float:
+    return float(call_apart(data.compiled, (data, implied, bool(derive))))
 
 
 @implements(casewise, Quadrature)
 def _casewise(data: Quadrature, structure: Structure, implied: Implied, out: Floats) -> None:
-    failed = math.isnan(_log_likelihood(data, structure, implied, False))
+    failed = math.isnan(log_likelihood(data, structure, implied, False))
     for case in range(out.size):
         out[case] = math.nan if failed else data.work.log_probability[data.answers.of_case[case]]
