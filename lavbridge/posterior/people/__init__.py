@@ -1,0 +1,1 @@
+"""Rows and clusters: simulated data, predictive checks, scores, predictions and imputations."""

@@ -1,0 +1,105 @@
+"""From a user's new rows to cases, and from cases back to frames with the user's labels and values."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Floats, Ints
+from lavbridge.density.patterns import cases_of
+from lavbridge.errors import DataError, ModelError, listing
+from lavbridge.model.data import Cases
+from lavbridge.model.frames import _clusters, _labels, encode
+from lavbridge.model.spec import Spec
+
+
+def checked_count(name: str, value: Any, most: int | None = None) -> int:
+    """A whole number from 1, and perhaps at most the number of draws."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise ModelError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+    if most is not None and value > most:
+        raise ModelError(f"{name} is {value}, but the fit has only {most} draws.")
+    return int(value)
+
+
+def cases_for(spec: Spec, frame: pd.DataFrame | None, optional: Sequence[str] = ()) -> Cases:
+    """The fit's own rows, or all rows of a new frame, which may lack the `optional` columns."""
+    if frame is None:
+        return cases_of(spec)
+    if not isinstance(frame, pd.DataFrame):
+        hint = " For one row, write df.loc[[label]]." if isinstance(frame, pd.Series) else ""
+        raise DataError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.{hint}")
+    if not len(frame):
+        raise DataError("The data have no rows.")
+    data = spec.data
+    if not data.has_means:
+        raise DataError("New rows need the variables' means. Fit the model with sample_mean too.")
+    absent = [name for name in optional if name not in frame.columns]
+    filled = frame.assign(**{name: np.nan for name in absent if not _is_product(name, frame)})
+    values, group = encode(filled, data.names, data.categories), _group_numbers(spec, frame)
+    _check_covariates(spec, values, frame.index)
+    return Cases(values, group, frame.index, *_clusters(frame, spec.layout.options, group))
+
+
+def _is_product(name: str, frame: pd.DataFrame) -> bool:
+    return all(part in frame.columns for part in name.split(":"))
+
+
+def _group_numbers(spec: Spec, frame: pd.DataFrame) -> Ints:
+    name, known = spec.layout.options.group, spec.data.group_labels
+    if spec.data.n_groups == 1 and name not in frame.columns:
+        return np.zeros(len(frame), dtype=np.int64)
+    codes, labels = _labels(frame, "group" if name is None else name, "group")
+    for label in labels.tolist():
+        if label not in known:
+            raise DataError(f"The fit has no group {label!r}. Its groups are {listing(known)}.")
+    return np.array([known.index(label) for label in labels.tolist()], dtype=np.int64)[codes]
+
+
+def _check_covariates(spec: Spec, values: Floats, index: pd.Index) -> None:
+    covariates = spec.graph.covariates
+    for i, j in np.argwhere(np.isnan(values[:, spec.data.columns(covariates)])):
+        raise DataError(
+            f"Column {covariates[j]!r}, row {index[[i]].tolist()[0]!r}: the fit is conditional on "
+            "this covariate, so it cannot be missing. Fill it in, or refit with fixed_x=False."
+        )
+
+
+def take(cases: Cases, rows: Ints) -> Cases:
+    """Some of the rows, with their clusters renumbered."""
+    cluster = labels = None
+    if cases.cluster is not None and cases.cluster_labels is not None:
+        cluster, kept = pd.factorize(cases.cluster[rows])
+        labels = cases.cluster_labels[kept]
+    return Cases(cases.values[rows], cases.group[rows], cases.index[rows], cluster, labels)
+
+
+def are_numbers(categories: tuple[Any, ...]) -> bool:
+    """Whether an item's categories are numbers, or False and True, in rising order."""
+    return all(isinstance(c, Real) for c in categories) and list(categories) == sorted(categories)
+
+
+def decode(codes: Floats, categories: tuple[Any, ...]) -> Any:
+    """The categories that codes stand for: as numbers, or else as an ordered Categorical."""
+    holes = np.isnan(codes)
+    positions = np.where(holes, -1, codes).astype(np.int64)
+    if not are_numbers(categories):
+        return pd.Categorical.from_codes(positions, list(categories), ordered=True)
+    values = np.array(categories)[positions]
+    return np.where(holes, np.nan, values) if holes.any() else values
+
+
+def data_frame(spec: Spec, values: Floats, coded: bool = True) -> pd.DataFrame:
+    """Values (case, variable) for the fit's rows, with the index, groups and clusters of the data."""
+    data, options, cases = spec.data, spec.layout.options, cases_of(spec)
+    columns: dict[Any, Any] = {
+        name: decode(column, data.categories[name]) if coded and name in data.categories else column
+        for name, column in zip(data.names, values.T, strict=True)
+    }
+    if options.group is not None:
+        columns[options.group] = pd.Index(data.group_labels).array[cases.group]
+    if cases.cluster_labels is not None:
+        columns[options.cluster] = cases.cluster_labels.array[cases.cluster]
+    return pd.DataFrame(columns, cases.index)

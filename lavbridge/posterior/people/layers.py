@@ -1,0 +1,111 @@
+"""Lays out cases for `kernels.conditioning`: the rows and, in a two-level model, their clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Bools, Floats, Ints
+from lavbridge.errors import DataError
+from lavbridge.kernels.conditioning import Rows
+from lavbridge.model.data import Cases
+from lavbridge.model.moments import sort_by_pattern
+from lavbridge.model.spec import Spec
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The units of one level."""
+
+    rows: Rows
+    block: Ints  # (unit,): in the graph
+    members: list[tuple[int, Ints | slice]]  # each block that occurs, with its units
+    z: Floats  # (unit, 1 + covariate), centred
+
+    def mean(self, coefficients: Floats) -> Floats:
+        """Each unit's nodes given its covariates alone, from coefficients (block, node, z)."""
+        mean = np.empty((len(self.z), coefficients.shape[1]))
+        for block, units in self.members:
+            mean[units] = self.z[units] @ coefficients[block].T
+        return mean
+
+
+def lay_out(spec: Spec, cases: Cases, n_nodes: int) -> list[Layer]:
+    """A layer for each level, which keeps track of the first `n_nodes` nodes."""
+    graph = spec.graph
+    values = cases.values[:, spec.data.columns(graph.covariates + graph.observed)]
+    block = cases.group * graph.n_levels
+    within = graph.present[block, 1 : 1 + values.shape[1]]
+    layers = [_layer(spec, np.where(within, values, np.nan), block, n_nodes)]
+    if cases.cluster is not None:
+        between = _by_cluster(spec, cases, np.where(within, np.nan, values))
+        layers.append(_layer(spec, between, block[first_rows(cases)] + 1, n_nodes, apart=True))
+    return layers
+
+
+def first_rows(cases: Cases) -> Ints:
+    """The position of each cluster's first row."""
+    assert cases.cluster is not None
+    return np.unique(cases.cluster, return_index=True)[1]
+
+
+def modelled(spec: Spec, group: Ints) -> Bools:
+    """Whether each row's group has each observed node, at either level."""
+    graph = spec.graph
+    present = graph.present[:, graph.n_z : graph.n_z + len(graph.observed)]
+    return np.asarray(present.reshape(spec.data.n_groups, graph.n_levels, -1).any(axis=1))[group]
+
+
+def ordinal_nodes(spec: Spec) -> Bools:
+    """Whether each observed node is an ordinal item."""
+    return np.array([name in spec.data.categories for name in spec.graph.observed])
+
+
+def cuts_of(spec: Spec, values: Floats) -> Floats:
+    """The thresholds between -inf and inf, shaped (..., group, observed, cut)."""
+    row, block, item, k = spec.graph.thresholds.T
+    cuts = np.full((*values.shape[:-1], *_cuts_shape(spec)), np.inf)
+    cuts[..., 0] = -np.inf
+    cuts[..., block // spec.graph.n_levels, item, k + 1] = values[..., row]
+    return cuts
+
+
+def _cuts_shape(spec: Spec) -> tuple[int, int, int]:
+    most = max(map(len, spec.data.categories.values()), default=1)
+    return spec.data.n_groups, len(spec.graph.observed), most + 1
+
+
+def _by_cluster(spec: Spec, cases: Cases, values: Floats) -> Floats:
+    clusters = pd.DataFrame(values).groupby(cases.cluster)
+    lowest, highest = clusters.min().to_numpy(), clusters.max().to_numpy()
+    for cluster, j in np.argwhere(highest - lowest > 1e-8 * np.abs(highest)):
+        assert cases.cluster_labels is not None
+        raise DataError(
+            f"{(spec.graph.covariates + spec.graph.observed)[j]!r} is in the model at level 2 only, "
+            f"but varies within cluster {cases.cluster_labels.tolist()[cluster]!r}."
+        )
+    return np.asarray(highest)
+
+
+def _layer(spec: Spec, values: Floats, block: Ints, n_nodes: int, apart: bool = False) -> Layer:
+    """With `apart`, each unit has a covariance matrix of its own."""
+    graph, n, p = spec.graph, len(values), len(spec.graph.observed)
+    z = np.nan_to_num(np.column_stack([np.ones(n), values[:, : graph.n_z - 1]]))
+    z -= graph.center[block, : graph.n_z]
+    y, ordinal = values[:, graph.n_z - 1 :], ordinal_nodes(spec)
+    seen = np.zeros((n, n_nodes), dtype=bool)
+    seen[:, :p] = ~np.isnan(y) & graph.present[block, graph.n_z : graph.n_z + p]
+    y = np.where(seen[:, :p], y, 0.0)
+    cell = (block // graph.n_levels)[:, None] * p + np.arange(p)
+    interval = cell * _cuts_shape(spec)[2] + (y * ordinal).astype(np.int64)
+    members = [(int(b), np.flatnonzero(block == b)) for b in np.unique(block)]
+    if apart:
+        order, start, pattern_block, usual = np.arange(n), np.arange(n + 1), np.arange(n), seen
+    else:
+        order, start = sort_by_pattern(seen[:, :p], block)
+        pattern_block, usual = block[order[start[:-1]]], np.zeros((graph.n_blocks, n_nodes), bool)
+        for b, units in members:
+            usual[b] = seen[units].mean(axis=0) > 0.5
+    arrays = order, start, pattern_block, seen[order[start[:-1]]], usual, y * ~ordinal, ordinal
+    rows = Rows(*(np.array(array, order="C") for array in (*arrays, interval)))
+    return Layer(rows, block, [*members] if len(members) > 1 else [(members[0][0], slice(n))], z)
