@@ -70,6 +70,14 @@ def cuts_of(spec: Spec, values: Floats) -> Floats:
     return cuts
 
 
+def to_codes(spec: Spec, values: Floats, y: Floats, group: Ints) -> Floats:
+    """Observed nodes (row, observed) with y* cut into codes from 0, at one draw's thresholds."""
+    cuts, codes = cuts_of(spec, values), y.copy()
+    for j in np.flatnonzero(ordinal_nodes(spec)):
+        codes[:, j] = (y[:, j, None] > cuts[group, j, 1:-1]).sum(axis=1)
+    return codes
+
+
 def _cuts_shape(spec: Spec) -> tuple[int, int, int]:
     most = max(map(len, spec.data.categories.values()), default=1)
     return spec.data.n_groups, len(spec.graph.observed), most + 1

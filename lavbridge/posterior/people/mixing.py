@@ -4,20 +4,22 @@ import warnings
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
+from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.density.patterns import cases_of
 from lavbridge.errors import LavbridgeWarning
 from lavbridge.model.data import Cases
+from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.chain import Chain
-from lavbridge.posterior.people.frames import take
+from lavbridge.posterior.people.layers import to_codes
 from lavbridge.posterior.people.noise import independent
 
 # Centring hides long memories in a short pilot, so the list stops well short of its length.
 _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _FORGOTTEN = 0.05  # an autocorrelation
-_PILOT_ROWS, _PILOT_DRAWS, _PILOT_SWEEPS = 100, 3, 200
+_PILOT_ROWS, _PILOT_CLUSTERS, _PILOT_DRAWS, _PILOT_SWEEPS = 100, 12, 3, 200
 _known: WeakKeyDictionary[Posterior, int] = WeakKeyDictionary()
 
 
@@ -28,38 +30,49 @@ def spaced(posterior: Posterior, n: int) -> Ints:
 
 
 def sweeps_needed(posterior: Posterior) -> int:
-    """The lag at which no node's conditional mean remembers its past, in a pilot on the fit's data.
+    """The lag at which no node's conditional mean remembers its past. Zero without ordinal items.
 
-    Zero without ordinal items. It is the same for any rows that are scored later.
+    The pilot runs on simulated rows, so the answer is the same whichever rows are scored, and for a
+    fit that was saved without its data.
     """
     if not posterior.spec.data.categories:
         return 0
     if posterior not in _known:
-        _known[posterior] = _first_forgotten(_pilot(posterior))
+        spec, rng = posterior.spec, posterior.generator("mixing")
+        draws = posterior.values.reshape(-1, len(spec.rows))[spaced(posterior, _PILOT_DRAWS)]
+        runs = [_pilot(spec, values, rng) for values in draws]
+        histories = [np.concatenate(level, axis=1) for level in zip(*runs, strict=True)]
+        _known[posterior] = _first_forgotten(histories)
     return _known[posterior]
 
 
-def _pilot_cases(cases: Cases) -> Cases:
-    """Evenly spaced rows, or whole clusters."""
-    unit = np.arange(len(cases.values)) if cases.cluster is None else cases.cluster
-    n_units = int(unit.max()) + 1
-    wanted = min(n_units, max(8, _PILOT_ROWS * n_units // len(unit)))
-    return take(cases, np.flatnonzero(np.isin(unit, np.arange(wanted) * n_units // wanted)))
+def _blank_cases(spec: Spec) -> Cases:
+    """Rows with average covariates and no responses, in clusters of the usual size."""
+    data, about, size = spec.data, spec.data.description, 1
+    if about.n_clusters is not None:
+        size = min(round(about.n.sum() / about.n_clusters.sum()), _PILOT_ROWS)
+    n_units = max(_PILOT_ROWS // size, _PILOT_CLUSTERS, data.n_groups)
+    unit = np.repeat(np.arange(n_units), size)
+    group, index = unit % data.n_groups, pd.RangeIndex(len(unit))
+    values = np.where(np.isin(data.names, spec.graph.covariates), about.mean[group], np.nan)
+    if about.n_clusters is None:
+        return Cases(values, group, index)
+    return Cases(values, group, index, unit, pd.RangeIndex(n_units))
 
 
-def _pilot(posterior: Posterior) -> list[Floats]:
-    """For each level, the conditional means shaped (sweep, parameter draw and unit, node)."""
-    spec, cases = posterior.spec, _pilot_cases(cases_of(posterior.spec))
-    chain = Chain(spec, cases, independent(posterior.generator("mixing"), cases))
-    values = posterior.values.reshape(-1, len(spec.rows))[spaced(posterior, _PILOT_DRAWS)]
-    runs = []
-    for _ in chain.visit(values, sweeps=16):
-        history = []
-        for _ in range(_PILOT_SWEEPS):
-            chain.advance(1)
-            history.append([mean[:_PILOT_ROWS] for mean, _ in chain.moments()])
-        runs.append([np.array(level) for level in zip(*history, strict=True)])
-    return [np.concatenate(level, axis=1) for level in zip(*runs, strict=True)]
+def _pilot(spec: Spec, values: Floats, rng: Generator) -> list[Floats]:
+    """For each level, conditional means (sweep, unit, node) of rows simulated at one draw."""
+    cases = _blank_cases(spec)
+    chain = Chain(spec, cases, independent(rng, cases), latent=False)
+    next(chain.visit(values[None], sweeps=0))
+    codes = to_codes(spec, values, chain.draw()[0], cases.group)
+    cases.values[:, spec.data.columns(spec.graph.observed)] = codes
+    chain, history = Chain(spec, cases, independent(rng, cases)), []
+    next(chain.visit(values[None], sweeps=8))
+    for _ in range(_PILOT_SWEEPS):
+        chain.advance(1)
+        history.append([mean[:: 1 + len(mean) // (2 * _PILOT_ROWS)] for mean, _ in chain.moments()])
+    return [np.array(level) for level in zip(*history, strict=True)]
 
 
 def _memory(history: Floats, lag: int) -> float:

@@ -10,14 +10,13 @@ from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import checked_count, data_frame
-from lavbridge.posterior.people.layers import modelled
+from lavbridge.posterior.people.layers import modelled, to_codes
 from lavbridge.posterior.people.mixing import spaced
 from lavbridge.posterior.people.unseen import (
     completions,
     covariates_of,
     replicates,
     reported_values,
-    to_codes,
 )
 
 
@@ -33,7 +32,7 @@ def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Ite
     sets = replicates(posterior, values, posterior.generator("simulate"))
     for draw, y in zip(values, sets, strict=True):
         new = cases.values.copy()
-        y = to_codes(spec, draw, y) if scale == "response" else y
+        y = to_codes(spec, draw, y, cases.group) if scale == "response" else y
         new[:, columns] = np.where(redrawn, y, observed)
         yield new
 
@@ -47,7 +46,7 @@ def imputed(posterior: Posterior, draws: Ints) -> Iterator[Floats]:
     sets = completions(posterior, values, posterior.generator("impute"))
     for draw, y in zip(values, sets, strict=True):
         new = cases.values.copy()
-        new[:, columns] = np.where(holes, to_codes(spec, draw, y), observed)
+        new[:, columns] = np.where(holes, to_codes(spec, draw, y, cases.group), observed)
         yield new
 
 

@@ -15,8 +15,6 @@ from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.chain import Chain
-from lavbridge.posterior.people.frames import take
-from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
 from lavbridge.posterior.people.mixing import spaced, sweeps_needed
 from lavbridge.posterior.people.noise import independent, keyed, stratified
 
@@ -60,14 +58,6 @@ def covariates_of(spec: Spec) -> tuple[str, ...]:
     return spec.graph.covariates + tuple(name for name in spec.graph.observed if name in freed)
 
 
-def to_codes(spec: Spec, values: Floats, y: Floats) -> Floats:
-    """The fit's rows (case, observed) with y* cut into codes from 0, at one draw's thresholds."""
-    cuts, group, codes = cuts_of(spec, values), cases_of(spec).group, y.copy()
-    for j in np.flatnonzero(ordinal_nodes(spec)):
-        codes[:, j] = (y[:, j, None] > cuts[group, j, 1:-1]).sum(axis=1)
-    return codes
-
-
 def node_draws(posterior: Posterior, values: Floats, cases: Cases) -> Iterator[list[Floats]]:
     """For each level, a joint draw of all nodes (unit, node) given the data of any cases."""
     chain = Chain(posterior.spec, cases, keyed(posterior.generator("nodes"), cases))
@@ -82,7 +72,7 @@ def distinct_cases(cases: Cases) -> tuple[Cases, Ints]:
     rows = np.column_stack([cases.group, np.nan_to_num(cases.values, nan=np.inf)])
     whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     _, first, inverse = np.unique(whole, return_index=True, return_inverse=True)
-    return take(cases, first), inverse
+    return Cases(cases.values[first], cases.group[first], cases.index[first]), inverse
 
 
 def node_moments(
