@@ -1,5 +1,6 @@
 """Lays out cases for `kernels.conditioning`: the rows and, in a two-level model, their clusters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,13 +20,13 @@ class Layer:
 
     rows: Rows
     block: Ints  # (unit,): in the graph
-    members: list[tuple[int, Ints | slice]]  # each block that occurs, with its units
+    members: Mapping[int, Ints | slice]  # the units of each block that occurs
     z: Floats  # (unit, 1 + covariate), centred
 
     def mean(self, coefficients: Floats) -> Floats:
         """Each unit's nodes given its covariates alone, from coefficients (block, node, z)."""
         mean = np.empty((len(self.z), coefficients.shape[1]))
-        for block, units in self.members:
+        for block, units in self.members.items():
             mean[units] = self.z[units] @ coefficients[block].T
         return mean
 
@@ -106,14 +107,20 @@ def _layer(spec: Spec, values: Floats, block: Ints, n_nodes: int, apart: bool = 
     y = np.where(seen[:, :p], y, 0.0)
     cell = (block // graph.n_levels)[:, None] * p + np.arange(p)
     interval = cell * _cuts_shape(spec)[2] + (y * ordinal).astype(np.int64)
-    members = [(int(b), np.flatnonzero(block == b)) for b in np.unique(block)]
-    if apart:
-        order, start, pattern_block, usual = np.arange(n), np.arange(n + 1), np.arange(n), seen
-    else:
-        order, start = sort_by_pattern(seen[:, :p], block)
-        pattern_block, usual = block[order[start[:-1]]], np.zeros((graph.n_blocks, n_nodes), bool)
-        for b, units in members:
-            usual[b] = seen[units].mean(axis=0) > 0.5
-    arrays = order, start, pattern_block, seen[order[start[:-1]]], usual, y * ~ordinal, ordinal
-    rows = Rows(*(np.array(array, order="C") for array in (*arrays, interval)))
-    return Layer(rows, block, [*members] if len(members) > 1 else [(members[0][0], slice(n))], z)
+    blocks = np.unique(block).tolist()
+    members = {b: np.flatnonzero(block == b) if len(blocks) > 1 else slice(n) for b in blocks}
+    order, start = (np.arange(n), np.arange(n + 1)) if apart else sort_by_pattern(seen, block)
+    first, usual = order[start[:-1]], np.zeros((graph.n_blocks, n_nodes), dtype=bool)
+    for b, units in members.items():
+        usual[b] = seen[units].mean(axis=0) > 0.5
+    rows = Rows(
+        order=order,
+        start=start,
+        block=first if apart else block[first],
+        seen=seen[first],
+        usual=seen if apart else usual,
+        y=np.array(y * ~ordinal, order="C"),
+        ordinal=ordinal,
+        interval=np.array(interval, order="C"),
+    )
+    return Layer(rows, block, members, z)

@@ -58,7 +58,8 @@ def _columns(posterior: Posterior, cases: Cases, names: tuple[str, ...]) -> dict
     observed, present = cases.values[:, spec.data.columns(names)], modelled(spec, cases.group)
     holes = {
         j: np.flatnonzero(np.isnan(observed[:, j]))
-        for j in np.flatnonzero(np.isin(names, [*categories]))
+        for j in range(len(names))
+        if names[j] in categories
     }
     totals = {j: np.zeros((len(rows), len(categories[names[j]]))) for j, rows in holes.items()}
     for values, mean, variance in node_moments(posterior, cases, level=0):

@@ -94,7 +94,8 @@ def ready_made(spec: Spec, check: str) -> Callable[[Floats], dict[str, float]]:
     suffixes = [f" ({label})" for label in data.group_labels] if data.n_groups > 1 else [""]
 
     def statistic(values: Floats) -> dict[str, float]:
-        y, found = values[:, data.columns(names)], {}
+        y = values.take(data.columns(tuple(names)), axis=1)
+        found: dict[str, float] = {}
         for name, column in zip(names, y.T, strict=True):
             if name in data.categories:
                 seen = ~np.isnan(column)

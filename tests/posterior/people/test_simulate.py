@@ -95,7 +95,9 @@ def test_clusters_get_new_effects_of_the_right_size():
     by_cluster = residuals.groupby(frame["cluster"])
     assert by_cluster.var().mean(axis=None) == pytest.approx(0.5, rel=0.03)
     expected = 2.0 + (0.5 / by_cluster.size()).mean()
-    assert by_cluster.mean().var(axis=1).mean() == pytest.approx(expected, rel=4 * (2 / 3800) ** 0.5)
+    assert by_cluster.mean().var(axis=1).mean() == pytest.approx(
+        expected, rel=4 * (2 / 3800) ** 0.5
+    )
 
 
 def test_imputations_fill_the_holes_and_change_nothing_else(frame, mixed):
