@@ -31,12 +31,20 @@ def instructions(tape: Tape) -> tuple[Ints, Floats]:
     return code, np.vstack([tape.numbers, [0.0, 0.0, 1.0]])
 
 
-def slots_of_cells(spec: Spec, cells: Ints, shape: tuple[int, int]) -> Ints:
-    """For each block, a matrix of the slots that hold its cells. The first slot holds zero."""
-    slots = np.ones((spec.graph.n_blocks, *shape), dtype=np.int64)
-    row, block, i, j = cells.T
-    slots[block, i, j] = 1 + spec.program.folded.outputs[row]
-    return slots
+def slots_of_rows(spec: Spec, rows: Ints) -> Ints:
+    """The slots of some table rows. For -1 it is the first slot, which holds zero."""
+    return np.where(rows < 0, 0, spec.program.folded.outputs[rows]) + 1
+
+
+def slot_of_one(spec: Spec) -> int:
+    """The slot that `instructions` adds."""
+    return len(spec.program.folded.code) + 1
+
+
+def _slots_of_cells(spec: Spec, cells: Ints, shape: tuple[int, int]) -> Ints:
+    rows = np.full((spec.graph.n_blocks, *shape), -1)
+    rows[cells[:, 1], cells[:, 2], cells[:, 3]] = cells[:, 0]
+    return slots_of_rows(spec, rows)
 
 
 def _prior(tape: Tape) -> Variables:
@@ -58,14 +66,14 @@ def _diagram(spec: Spec) -> Variables:
     graph, n, p = spec.graph, len(spec.graph.nodes), len(spec.graph.observed)
     causes = np.unique(graph.paths[:, 3]) if len(graph.paths) else np.zeros(1, dtype=np.int64)
     both_halves = np.vstack([graph.covariances, graph.covariances[:, [0, 1, 3, 2]]])
-    covariances = slots_of_cells(spec, both_halves, (n, n))
+    covariances = _slots_of_cells(spec, both_halves, (n, n))
     if graph.n_levels == 1:
         # As in the kernels, a variable that a group lacks counts as a standard normal one.
         block, absent = np.nonzero(~graph.present[:, graph.n_z : graph.n_z + p])
-        covariances[block, absent, absent] = len(spec.program.folded.code) + 1
+        covariances[block, absent, absent] = slot_of_one(spec)
     matrices = {
-        "intercepts": slots_of_cells(spec, graph.intercepts, (n, graph.n_z)),
-        "paths": slots_of_cells(spec, graph.paths, (n, n))[:, :, causes],
+        "intercepts": _slots_of_cells(spec, graph.intercepts, (n, graph.n_z)),
+        "paths": _slots_of_cells(spec, graph.paths, (n, n))[:, :, causes],
         "covariances": covariances,
     }
     return {

@@ -1,6 +1,5 @@
 """Picks the Stan program for a model, and gathers what that program is given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,19 +8,15 @@ from numpy.random import Generator
 from lavbridge.arrays import Floats
 from lavbridge.backends.stan.continuous import pattern_data
 from lavbridge.backends.stan.model_data import Variables, model_data
+from lavbridge.backends.stan.quadrature import quadrature_data
 from lavbridge.backends.stan.twolevel import cluster_data
 from lavbridge.density.mode import Mode, chain_starts
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.errors import ModelError
-from lavbridge.kernels.patterns import Patterns
+from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.kernels.target import Target
 from lavbridge.kernels.twolevel import Clusters
 from lavbridge.model.spec import Spec
-
-_PROGRAMS: dict[type, tuple[str, Callable[[Any], Variables]]] = {
-    Patterns: ("continuous", pattern_data),
-    Clusters: ("twolevel", cluster_data),
-}
 
 
 @dataclass(frozen=True)
@@ -43,10 +38,14 @@ class Problem:
 
 def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None) -> Problem:
     """`marginal` is the native likelihood with its mode, or None if there is no such likelihood."""
-    if marginal is None or type(marginal[0]) not in _PROGRAMS:
+    if marginal is None:
         raise ModelError("backend='stan' cannot fit this model. Use 'gibbs' or 'nuts'.")
     likelihood, mode = marginal
+    if isinstance(likelihood, Quadrature):
+        program, data = "quadrature", quadrature_data(spec, likelihood)
+    elif isinstance(likelihood, Clusters):
+        program, data = "twolevel", cluster_data(likelihood)
+    else:
+        program, data = "continuous", pattern_data(likelihood)
     target = new_target(spec, likelihood)
-    program, likelihood_data = _PROGRAMS[type(likelihood)]
-    data = model_data(spec, mode) | likelihood_data(likelihood)
-    return Problem(program, data, mode, target, 60 * gradient_cost(target))
+    return Problem(program, model_data(spec, mode) | data, mode, target, 60 * gradient_cost(target))

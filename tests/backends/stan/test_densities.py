@@ -1,5 +1,7 @@
 """Stan's log density, and its gradient by automatic differentiation, against the native ones."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -8,13 +10,20 @@ from lavbridge.backends.stan.problem import stan_problem
 from lavbridge.density.likelihood import marginal_likelihood
 from lavbridge.density.mode import Mode, spread_around, valid_point
 from lavbridge.density.target import log_densities, new_target
-from tests.density.test_twolevel import CASES as TWO_LEVELS
+from lavbridge.kernels.quadrature import Grid, Quadrature, new_work
+from tests.support import clusters
 from tests.support.examples import HS, democracy, holzinger
+from tests.support.generated import generate
+from tests.support.items import responses
 from tests.support.stan import stan_log_densities
 
 
 def assert_same_density(spec, folder):
     rng, likelihood = np.random.default_rng(1), marginal_likelihood(spec)
+    if isinstance(likelihood, Quadrature):
+        # The two grids lie differently, so the sums agree only as far as both are exact.
+        grid = Grid(spacing=0.7, reach=9.0, capacity=400)
+        likelihood = likelihood._replace(grid=grid, work=new_work(*likelihood[:3], grid.capacity))
     target, d = new_target(spec, likelihood), len(spec.program.spread)
     start = valid_point(spec, target, spec.program, rng)
     u = spread_around(target, start, np.diag(0.2 / spec.program.spread), 4, rng, slack=1e4)
@@ -70,7 +79,70 @@ def test_one_level(name, tmp_path):
     assert_same_density(ONE_LEVEL[name]().spec, tmp_path)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_generated_models(seed, tmp_path):
+    assert_same_density(generate(seed).model().spec, tmp_path)
+
+
+def schools():
+    return clusters.clustered([1, 1, 2, 7, 12, 30, *[3] * 30, *[5] * 14])
+
+
+def same_holes_in_each_school():
+    frame = clusters.clustered([3] * 60)
+    return frame.assign(y2=frame["y2"].where(frame.groupby("school").cumcount() > 0))
+
+
+def blank_rows():
+    frame = clusters.with_holes(schools())
+    blank = (frame["school"] == "school 3") | (frame.index % 11 == 0)
+    frame.loc[blank, ["y1", "y2", "y3", "y4"]] = np.nan
+    return frame
+
+
+TWO_LEVELS = {
+    "complete": (clusters.EVERY_ROLE, schools(), {}),
+    "holes in groups": (clusters.EVERY_ROLE, clusters.with_holes(schools()), {"group": "sector"}),
+    "planned holes": (clusters.EVERY_ROLE, same_holes_in_each_school(), {}),
+    "blank rows": (clusters.EVERY_ROLE, blank_rows(), {}),
+    "singular": (clusters.ONE_FACTOR + "\n y1 ~~ 0*y1\n y2 ~~ 0*y2", blank_rows(), {}),
+    "split covariate": ("level: 1\n y1 ~ x\nlevel: 2\n y1 ~ x + w", blank_rows(), {}),
+    "one variable": ("level: 1\n y1 ~~ y1\nlevel: 2\n y1 ~~ y1", schools(), {}),
+}
+
+
 @pytest.mark.parametrize("name", TWO_LEVELS)
 def test_two_levels(name, tmp_path):
     syntax, frame, options = TWO_LEVELS[name]
     assert_same_density(lb.Model(syntax, frame, cluster="school", **options).spec, tmp_path)
+
+
+def item_model(syntax, **options):
+    rng, n = np.random.default_rng(1), 60
+    scores = rng.standard_normal((n, 1))
+    cuts = [[0], [-0.5, 0.5], np.linspace(-1.4, 1.4, 6), [0.3], [-0.3, 0.6], [0]]
+    frame = responses(rng, scores, np.full((6, 1), 0.8), cuts)
+    frame[["c1", "c2", "x"]] = 3 + 0.6 * scores + rng.standard_normal((n, 3))
+    frame = with_holes(frame, ["y1", "y2", "y5", "c1", "c2"], 0.15).assign(g=np.arange(n) % 2)
+    return lb.Model(syntax, frame, ordered=sorted(set(re.findall(r"y\d", syntax))), **options)
+
+
+ONE, TWO = "f =~ y1 + y2 + y3 + y4\n", "f =~ y1 + y2 + y3\n h =~ y4 + y5 + y6\n"
+TIED = {"group": "g", "group_equal": ["loadings", "thresholds"]}
+ITEMS = {
+    "no factor": ("y3 ~ x", {}),
+    "groups": (ONE, TIED | {"std_lv": True}),
+    "covariates and direct effects": (ONE + "f ~ x + g\n y2 ~ g\n y3 ~ x", {}),
+    "continuous indicators": ("f =~ c1 + y1 + y2 + y3 + c2\n c1 ~~ c2\n f ~ x", TIED),
+    "means too far apart to share weights": ("f =~ c1 + y1 + y2 + y3\n c1 ~~ 0.02*c1", {}),
+    "two factors": (TWO, {"std_lv": True}),
+    "structural": (TWO + "h =~ c1 + c2\n h ~ f + x", TIED),
+    "cross-loadings": (TWO + "f =~ y5 + y6\n f ~ x", {}),
+    "all on both": ("f =~ 1*y1 + 1*y2 + 1*y3\n h =~ -1*y1 + .5*y2 + 2*y3", {}),
+}
+
+
+@pytest.mark.parametrize("name", ITEMS)
+def test_items(name, tmp_path):
+    syntax, options = ITEMS[name]
+    assert_same_density(item_model(syntax, **options).spec, tmp_path)
