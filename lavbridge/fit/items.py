@@ -1,5 +1,8 @@
 """The methods of a fit that describe ordinal items."""
 
+import pandas as pd
+
+from lavbridge.posterior import irt
 from lavbridge.posterior.draws import Posterior
 
 
@@ -7,3 +10,21 @@ class Items:
     """Methods that describe ordinal items."""
 
     _posterior: Posterior
+
+    def irt(
+        self,
+        metric: str = "probit",
+        standardized: bool = True,
+        prob: float = 0.95,
+        interval: str = "eti",
+    ) -> pd.DataFrame:
+        """Each item's discrimination and each threshold's difficulty, with intervals.
+
+        Args:
+            metric: "probit", or "logistic" for discriminations 1.702 times as large.
+            standardized: Whether each factor has mean 0 and SD 1, or else the model's own scale.
+                Groups that share loadings are all on the scale of the first.
+            prob: The share of the posterior that an interval holds.
+            interval: "eti" or "hdi".
+        """
+        return irt.irt(self._posterior, metric, standardized, prob, interval)

@@ -11,6 +11,7 @@ from lavbridge.arrays import Floats
 from lavbridge.backends.sampler import Sample
 from lavbridge.density.values import row_values
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.delta import on_reported_scale
 from lavbridge.posterior.standardize import standardize
 
 
@@ -30,9 +31,15 @@ class Posterior:
     def _standardized(self) -> Floats:
         return standardize(self.spec, self.values)
 
+    @cached_property
+    def _unstandardized(self) -> Floats:
+        if not self.spec.data.categories:
+            return self.values
+        return on_reported_scale(self.spec, self.values)
+
     def reported(self, standardized: bool = False) -> Floats:
         """Each row as users see it."""
-        return self._standardized if standardized else self.values
+        return self._standardized if standardized else self._unstandardized
 
     def frame(self, standardized: bool = False) -> pd.DataFrame:
         """A column for each free row and each `:=`, indexed by chain and draw."""

@@ -4,7 +4,21 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from lavbridge import dpriors
 from lavbridge.density.values import implied_moments
+from tests.support.examples import PISA_ITEMS
+
+PISA_SYNTAX = "f1 =~ " + " + ".join(PISA_ITEMS)
+PISA_OPTIONS = {
+    "std_lv": True,
+    "ordered": PISA_ITEMS,
+    "priors": dpriors() | {"tau": "normal(0,.28)", "lambda": "normal(.4,.2)"},
+}
+# Merkle's posterior means for these items and priors.
+PISA_TABLE = pd.Series(
+    [.774, .812, .328, .660, .486, .718, .700, .139, .189, -.648, -.157, -.039, -.137, -.164],
+    [*(f"f1=~{item}" for item in PISA_ITEMS), *(f"{item}|t1" for item in PISA_ITEMS)],
+)  # fmt: skip
 
 
 def responses(rng, scores, loadings, thresholds, prefix="y"):
