@@ -2,23 +2,105 @@
 
 from typing import Any
 
+import numpy as np
+
+from lavbridge.arrays import Floats
+from lavbridge.backends.choose import sample_prior
+from lavbridge.backends.settings import checked_settings, whole_number
+from lavbridge.density.patterns import cases_of
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.cases import case_dimension, row_dimension
+from lavbridge.posterior.measures.covariates import outcomes
+from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
+from lavbridge.posterior.measures.likelihood import casewise_draws
+from lavbridge.posterior.measures.sensitivity import stated_log_prior
 
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
 
 
-def to_arviz(posterior: Posterior) -> Any:
-    """A DataTree with a variable for each free row and each `:=`, and the sampler's statistics."""
-    from arviz_base import from_dict
+def to_arviz(
+    posterior: Posterior,
+    log_likelihood: bool = False,
+    prior: bool = False,
+    predictive: bool = False,
+    observed: bool = False,
+    draws: int | None = None,
+) -> Any:
+    """A DataTree with a variable for each free row and each `:=`, and the sampler's statistics.
 
-    spec, sample, values = posterior.spec, posterior.sample, posterior.reported()
+    Without keywords it needs none of the data.
+    """
+    import xarray as xr
+
+    spec, sample = posterior.spec, posterior.sample
+    step = 1 if draws is None else step_for(posterior, whole_number("draws", draws, 1))
+    groups = _drawn_groups(posterior, step, predictive)
+    if log_likelihood:
+        require_posterior(posterior, "The log-likelihood")
+        groups["log_likelihood"] = _dataset(
+            {"y": casewise_draws(posterior, step)}, step, case_dimension(spec)
+        )
+        groups["log_prior"] = _dataset({"all": stated_log_prior(posterior)[:, ::step]}, step)
+    if prior and not sample.prior_only:
+        chains, n = posterior.values[:, ::step].shape[:2]
+        settings = checked_settings(chains=chains, draws=n, seed=sample.seed, progress=False)
+        groups |= _drawn_groups(Posterior(spec, sample_prior(spec, settings)), 1, predictive)
+    if observed or predictive:
+        (row, labels), values = row_dimension(spec), cases_of(spec).values
+        covariates = tuple(name for name in spec.data.names if name not in outcomes(spec))
+        for group, names in (("observed_data", outcomes(spec)), ("constant_data", covariates)):
+            if names:
+                columns = zip(names, values.T[spec.data.columns(names)], strict=True)
+                groups[group] = xr.Dataset({name: (row, x) for name, x in columns}, {row: labels})
+    return xr.DataTree.from_dict(groups)
+
+
+def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str, Any]:
+    spec, sample, values = posterior.spec, posterior.sample, posterior.reported()[:, ::step]
     name = "prior" if sample.prior_only else "posterior"
-    groups = {name: {spec.rows[k].name: values[..., k].copy() for k in spec.reported}}
+    groups = {
+        name: _dataset({spec.rows[k].name: values[..., k].copy() for k in spec.reported}, step)
+    }
+    groups[name].attrs |= {"inference_library": "lavbridge", "sampler": sample.backend}
     if sample.statistics:
         statistics = {
-            key: x.astype(_STATISTIC_TYPES.get(key, float)) for key, x in sample.statistics.items()
+            key: x[:, ::step].astype(_STATISTIC_TYPES.get(key, float))
+            for key, x in sample.statistics.items()
         }
-        groups["sample_stats_prior" if sample.prior_only else "sample_stats"] = statistics
-    return from_dict(
-        groups, attrs={name: {"inference_library": "lavbridge", "sampler": sample.backend}}
+        groups["sample_stats_prior" if sample.prior_only else "sample_stats"] = _dataset(
+            statistics, step
+        )
+    if predictive:
+        groups[f"{name}_predictive"] = _dataset(
+            _replicated(posterior, step), step, row_dimension(spec)
+        )
+    return groups
+
+
+def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
+    """Each outcome (chain, draw, row), with the data's holes, and ordinal items as codes."""
+    from lavbridge.posterior.people.unseen import replicates, to_codes
+
+    spec, values = posterior.spec, posterior.values[:, ::step]
+    holes = np.isnan(cases_of(spec).values[:, spec.data.columns(spec.graph.observed)])
+    drawn = np.empty((holes.shape[1], values[..., 0].size, len(holes)))
+    for s, y in enumerate(replicates(posterior, flat(values), posterior.generator("to_arviz"))):
+        drawn[:, s] = np.where(holes, np.nan, to_codes(spec, flat(values)[s], y)).T
+    return {
+        name: drawn[spec.graph.observed.index(name)].reshape(*values.shape[:2], -1)
+        for name in outcomes(spec)
+    }
+
+
+def _dataset(variables: dict[str, Any], step: int, last: tuple[str, Any] | None = None) -> Any:
+    """From arrays (chain, draw) or (chain, draw, `last`). Draws keep their numbers in the fit."""
+    from arviz_base import dict_to_dataset
+
+    n = next(iter(variables.values())).shape[1]
+    return dict_to_dataset(
+        variables,
+        sample_dims=["chain", "draw"],
+        coords={"draw": step * np.arange(n)} | dict([last] if last else []),
+        dims={name: [last[0]] for name in variables} if last else None,
+        check_conventions=False,
     )

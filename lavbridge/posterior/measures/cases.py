@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,27 @@ def case_labels(spec: Spec) -> pd.Index:
         return cases.cluster_labels
     groups = pd.Index(spec.data.group_labels, name=spec.layout.options.group)[case_groups(spec)]
     return pd.MultiIndex.from_arrays([groups, cases.cluster_labels])
+
+
+def row_dimension(spec: Spec) -> tuple[str, Any]:
+    """The name and labels of the rows' dimension in ArviZ."""
+    return _dimension(spec, "row", cases_of(spec).index)
+
+
+def case_dimension(spec: Spec) -> tuple[str, Any]:
+    """The same for the cases."""
+    return _dimension(spec, "row" if spec.graph.n_levels == 1 else "cluster", case_labels(spec))
+
+
+def _dimension(spec: Spec, name: str, labels: pd.Index) -> tuple[str, Any]:
+    """xarray cannot align labels that repeat, or write tuples, or share a name with a variable."""
+    while name in spec.data.names:
+        name += "_"
+    if not labels.is_unique:
+        return name, np.arange(len(labels))
+    if isinstance(labels, pd.MultiIndex):
+        return name, np.array([", ".join(map(str, label)) for label in labels])
+    return name, labels.to_numpy()
 
 
 def distinct_cases(spec: Spec) -> tuple[Ints, Ints]:

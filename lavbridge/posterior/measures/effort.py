@@ -5,6 +5,8 @@ from functools import wraps
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
+import pandas as pd
+
 from lavbridge.arrays import Floats
 from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.errors import ModelError
@@ -38,6 +40,14 @@ def step_for(posterior: Posterior, n: float) -> int:
 def flat(values: Floats) -> Floats:
     """The draws of all chains as the rows of one matrix."""
     return values.reshape(-1, values.shape[-1])
+
+
+def draw_index(posterior: Posterior, step: int = 1) -> pd.MultiIndex:
+    """The chain and number of every `step`-th draw."""
+    chains, draws = posterior.sample.parameters.shape[:2]
+    return pd.MultiIndex.from_product(
+        [range(chains), range(0, draws, step)], names=["chain", "draw"]
+    )
 
 
 def require_posterior(posterior: Posterior, what: str) -> None:

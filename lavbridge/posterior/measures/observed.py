@@ -6,6 +6,7 @@ from lavbridge.arrays import Bools, Floats
 from lavbridge.density.patterns import cases_of
 from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.standardize import covariate_covariance
 
 
 def observed_moments(spec: Spec, values: Floats) -> tuple[Floats, Floats]:
@@ -66,3 +67,34 @@ def whitening(products: Floats) -> Floats:
     values, vectors = np.linalg.eigh(products / np.outer(scale, scale))
     kept = values > 1e-10
     return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
+
+
+def means_at_top(spec: Spec, means: Floats) -> Floats:
+    """Means (..., block, node) summed over the levels, in the highest block that has each node."""
+    present = is_present(spec)
+    if spec.graph.n_levels == 1:
+        return means * present
+    total, moved = means[..., ::2, :] + means[..., 1::2, :], np.empty(means.shape)
+    moved[..., ::2, :] = total * (present[::2] & ~present[1::2])
+    moved[..., 1::2, :] = total * present[1::2]
+    return moved
+
+
+def seen_together(spec: Spec) -> Bools:
+    """In each block, the pairs of observed nodes whose covariance the data say something about."""
+    columns = spec.data.columns(spec.graph.observed)
+    pairs = spec.data.description.n_observed[:, columns[:, None], columns] > 0
+    pairs = np.repeat(pairs, spec.graph.n_levels, axis=0)
+    if spec.graph.n_levels == 2:
+        seen = np.diagonal(pairs[1::2], axis1=1, axis2=2).copy()
+        pairs[1::2] = seen[:, :, None] & seen[:, None, :]
+    present = is_present(spec)
+    return pairs & present[:, :, None] & present[:, None, :]
+
+
+def with_covariates(spec: Spec, mean: Floats, cov: Floats) -> Floats:
+    """The covariance (..., block, variable, variable) of the fixed covariates and then the nodes."""
+    among_x = covariate_covariance(spec)
+    cross = mean[..., 1:] @ among_x
+    among_x = np.broadcast_to(among_x, (*cov.shape[:-2], *among_x.shape[1:]))
+    return np.block([[among_x, cross.mT], [cross, cov + cross @ mean[..., 1:].mT]])

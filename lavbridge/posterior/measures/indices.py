@@ -1,0 +1,173 @@
+"""Bayesian RMSEA, CFI, TLI and SRMR (Garnier-Villarreal and Jorgensen 2020)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Floats
+from lavbridge.errors import DataError, ModelError
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.effort import draw_index, flat, remembered, require_posterior
+from lavbridge.posterior.measures.likelihood import joint_totals
+from lavbridge.posterior.measures.observed import (
+    block_sizes,
+    is_ordinal,
+    observed_moments,
+    seen_together,
+)
+from lavbridge.posterior.measures.polychoric import polychoric
+from lavbridge.posterior.measures.residuals import Comparison
+from lavbridge.posterior.measures.saturated import baseline, exogenous_nodes, saturated
+from lavbridge.posterior.tables import summarize
+
+
+@dataclass(frozen=True)
+class Deviances:
+    """Distances from the saturated model. Under a true model, their mean is `n_moments`."""
+
+    chisq: Floats  # (chain, draw), at every `step`-th draw
+    step: int
+    n_moments: int
+    p_d: float
+    baseline_chisq: float  # its posterior mean
+    baseline_p_d: float
+    n: float
+    n_groups: int
+
+
+@remembered
+def deviances(posterior: Posterior) -> Deviances:
+    """The model's, draw by draw, and the baseline's."""
+    require_posterior(posterior, "fit_indices()")
+    data = posterior.spec.data
+    if data.categories:
+        return _ordinal_deviances(posterior)
+    totals, full, null = joint_totals(posterior), saturated(posterior), baseline(posterior)
+    return Deviances(
+        chisq=2 * (full.log_likelihood - totals.draws),
+        step=totals.step,
+        n_moments=full.n_parameters,
+        p_d=totals.p_dic,
+        baseline_chisq=2 * (full.log_likelihood - null.log_likelihood) + null.n_parameters,
+        baseline_p_d=null.n_parameters,
+        n=data.description.n.sum(),
+        n_groups=data.n_groups,
+    )
+
+
+def _ordinal_deviances(posterior: Posterior) -> Deviances:
+    """What the responses behind the items would have given, had they been seen (Savalei 2021).
+
+    That is the normal-theory discrepancy of the polychoric correlations, with the part that their
+    sampling error adds exchanged for the part that continuous data would have added.
+    """
+    spec, sample = posterior.spec, polychoric(posterior)
+    if spec.graph.covariates:
+        raise ModelError(
+            "Fit indices are not available for ordinal items with fixed covariates, because they would "
+            'miss direct effects on the items. Use residuals(), fit_measures()["ppp"] or fixed_x=False.'
+        )
+    observed, n = _correlations(sample.cov), block_sizes(spec)
+    if not seen_together(spec).all() or np.linalg.eigvalsh(observed).min() <= 1e-6:
+        raise DataError(
+            "Fit indices for ordinal items need polychoric correlations that are all defined and "
+            'positive definite, and these are not. Use residuals() or fit_measures()["ppp"].'
+        )
+    totals, exogenous, p = joint_totals(posterior), exogenous_nodes(spec), observed.shape[1]
+    values = flat(posterior.values[:, :: totals.step])
+    chunks = np.array_split(values, 1 + len(values) * observed.size // 2**20)
+    gaps = [
+        _discrepancy(observed, _correlations(observed_moments(spec, chunk)[1])) @ n
+        for chunk in chunks
+    ]
+    center = _correlations(observed_moments(spec, values.mean(axis=0, keepdims=True))[1][0])
+    free = exogenous[:, :, None] & exogenous[:, None, :] | np.eye(p, dtype=bool)
+    margins = int(np.isfinite(sample.bounds).sum() + 2 * len(n) * np.sum(~is_ordinal(spec)))
+    n_moments = margins + len(n) * p * (p - 1) // 2
+    null = _discrepancy(observed, observed * free) - _noise(sample.influence, observed * free)
+    return Deviances(
+        chisq=np.concatenate(gaps).reshape(totals.draws.shape)
+        - _noise(sample.influence, center) @ n
+        + n_moments,
+        step=totals.step,
+        n_moments=n_moments,
+        p_d=totals.p_dic,
+        baseline_chisq=float(null @ n) + n_moments,
+        baseline_p_d=margins + int(np.tril(free, -1).sum()),
+        n=n.sum(),
+        n_groups=len(n),
+    )
+
+
+def _correlations(cov: Floats) -> Floats:
+    sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    return cov / (sd[..., :, None] * sd[..., None, :])
+
+
+def _discrepancy(observed: Floats, implied: Floats) -> Floats:
+    ratio = np.linalg.solve(implied, observed)
+    return np.trace(ratio, axis1=-2, axis2=-1) - np.linalg.slogdet(ratio)[1] - observed.shape[-1]
+
+
+def _noise(influence: list[Floats], implied: Floats) -> Floats:
+    """Each group's expected discrepancy from the correlations' errors E alone: tr((inv(R) E)^2) / 2."""
+    noise, (i, j) = np.zeros(len(implied)), np.triu_indices(implied.shape[1], 1)
+    for g, precision in enumerate(np.linalg.inv(implied)):
+        for rows in np.array_split(influence[g], 1 + len(influence[g]) * precision.size // 2**20):
+            errors = np.zeros((len(rows), *precision.shape))
+            errors[:, i, j] = errors[:, j, i] = rows
+            weighted = errors @ precision
+            noise[g] += np.sum(weighted * weighted.mT) / 2
+    return noise
+
+
+@remembered
+def index_draws(posterior: Posterior) -> dict[str, Floats]:
+    """Each index as an array (chain, draw). RMSEA and TLI are NaN without degrees of freedom."""
+    found = deviances(posterior)
+    excess, null_excess = found.chisq - found.n_moments, found.baseline_chisq - found.n_moments
+    df, null_df = found.n_moments - found.p_d, found.n_moments - found.baseline_p_d
+    exact = len(posterior.spec.program.parameters) == found.n_moments and df < 1
+    df = np.nan if exact or df < 0.5 else df
+    misfit = np.maximum(excess, 0.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        indices = {
+            "rmsea": np.sqrt(found.n_groups * misfit / (df * found.n)),
+            "cfi": 1 - misfit / np.maximum(misfit, max(null_excess, 1e-300)),
+            "tli": 1 - excess / df * null_df / (null_excess if null_excess > 0 else np.nan),
+        }
+    srmr = _srmr(posterior, flat(posterior.values[:, :: found.step])).reshape(*excess.shape, -1)
+    indices["srmr"] = srmr.sum(axis=2)
+    if posterior.spec.graph.n_levels == 2:
+        indices |= {"srmr_within": srmr[..., 0], "srmr_between": srmr[..., 1]}
+    return indices
+
+
+def _srmr(posterior: Posterior, values: Floats) -> Floats:
+    """An array (draw, level). As in lavaan, fixed covariates' moments count, as zeros."""
+    spec, comparison = posterior.spec, Comparison(posterior)
+    graph, has_means = spec.graph, spec.data.has_means and not spec.data.categories
+    block = np.array([cell.block for cell in comparison.cells])
+    counted = np.array(
+        [cell.op == "~~" or (cell.op == "~1" and has_means) for cell in comparison.cells]
+    )
+    members = (block[:, None] == np.arange(graph.n_blocks)) & counted[:, None]
+    q = graph.present[:, 1 : graph.n_z].sum(axis=1)
+    size = members.sum(axis=0) + q * (q + 1) / 2 + q * has_means + is_ordinal(spec).sum()
+    squares = np.concatenate(
+        [(comparison.observed - part) ** 2 @ members for part in comparison.implied(values)]
+    )
+    by_group = np.sqrt(squares / np.maximum(size, 1)).reshape(len(values), -1, graph.n_levels)
+    return np.average(by_group, axis=1, weights=spec.data.description.n)
+
+
+def fit_indices(
+    posterior: Posterior, prob: float = 0.95, interval: str = "eti", draws: bool = False
+) -> pd.DataFrame:
+    """A row of summaries for each index or, with `draws`, a column of draws."""
+    indices, step = index_draws(posterior), deviances(posterior).step
+    values = flat(np.stack(list(indices.values()), axis=2))
+    if draws:
+        return pd.DataFrame(values, draw_index(posterior, step), list(indices))
+    return pd.DataFrame(summarize(values, prob, interval), list(indices))

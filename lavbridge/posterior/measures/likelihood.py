@@ -1,0 +1,171 @@
+"""The log-likelihood of a fit's draws, in total and by case, with everything unseen integrated out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Floats, Ints
+from lavbridge.density.likelihood import marginal_likelihood
+from lavbridge.density.target import (
+    casewise_log_likelihoods,
+    gradient_cost,
+    log_likelihoods,
+    new_target,
+)
+from lavbridge.kernels.target import Target
+from lavbridge.model.spec import Spec
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.cases import case_labels, case_of_row, distinct_cases, in_parts
+from lavbridge.posterior.measures.covariates import covariate_model
+from lavbridge.posterior.measures.effort import (
+    draw_index,
+    flat,
+    remembered,
+    require_posterior,
+    step_for,
+)
+from lavbridge.posterior.measures.simulator import Simulator, new_simulator
+
+_BUDGET_MICROSECONDS = 4e5
+_PART_CELLS = 2**23
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The density of all modelled variables: compiled where it can be, and otherwise simulated."""
+
+    spec: Spec
+    source: Target | Simulator
+
+    @property
+    def error(self) -> float:
+        """The standard error that simulation adds to a total."""
+        return self.source.error if isinstance(self.source, Simulator) else 0.0
+
+    @property
+    def affordable_draws(self) -> float:
+        """How many draws to evaluate. It is a formula, so that a seed fixes the results."""
+        if isinstance(self.source, Simulator):
+            return max(400, 5 * _BUDGET_MICROSECONDS / self.source.cost)
+        return max(1000, _BUDGET_MICROSECONDS / gradient_cost(self.source))
+
+    def total(self, values: Floats) -> Floats:
+        """The log-likelihood at each row of values."""
+        if isinstance(self.source, Simulator):
+            return self.source.casewise(values) @ self.source.counts
+        return log_likelihoods(new_target(self.spec, self.source.likelihood), values)[0]
+
+
+class Totals(NamedTuple):
+    """The log-likelihood at every `step`-th draw of each chain, and at the posterior means."""
+
+    step: int
+    draws: Floats  # (chain, draw)
+    at_mean: float
+
+    @property
+    def p_dic(self) -> float:
+        """The effective number of parameters."""
+        return 2 * (self.at_mean - float(self.draws.mean()))
+
+
+@remembered
+def likelihood_of(posterior: Posterior) -> Likelihood:
+    """A likelihood that is accurate over the posterior."""
+    spec, values = posterior.spec, flat(posterior.values)
+    compiled = marginal_likelihood(spec, values)
+    if compiled is None:
+        return Likelihood(spec, new_simulator(spec, values, posterior.generator("likelihood")))
+    return Likelihood(spec, new_target(spec, compiled))
+
+
+@remembered
+def joint_totals(posterior: Posterior) -> Totals:
+    """Of all modelled variables, which is what was sampled."""
+    likelihood = likelihood_of(posterior)
+    step = step_for(posterior, likelihood.affordable_draws)
+    values = posterior.values[:, ::step]
+    if isinstance(likelihood.source, Simulator):
+        draws = _simulated(posterior, step) @ likelihood.source.counts
+    else:
+        draws = likelihood.total(flat(values))
+    at_mean = likelihood.total(flat(posterior.values).mean(axis=0, keepdims=True))
+    return Totals(step, draws.reshape(values.shape[:2]), float(at_mean[0]))
+
+
+@remembered
+def totals(posterior: Posterior) -> Totals:
+    """Of the outcomes, given the covariates."""
+    joint, covariates = joint_totals(posterior), covariate_model(posterior.spec)
+    if covariates is None:
+        return joint
+    draws = covariates.total(flat(posterior.values[:, :: joint.step])).reshape(joint.draws.shape)
+    at_mean = covariates.total(flat(posterior.values).mean(axis=0, keepdims=True))
+    return Totals(joint.step, joint.draws - draws, joint.at_mean - float(at_mean[0]))
+
+
+@remembered
+def _simulated(posterior: Posterior, step: int) -> Floats:
+    simulator: Any = likelihood_of(posterior).source
+    return simulator.casewise(flat(posterior.values[:, ::step]))
+
+
+def casewise_parts(posterior: Posterior, step: int) -> Iterator[tuple[slice, Floats]]:
+    """The outcomes' log-likelihoods (draw, case), for a few of the distinct cases at a time."""
+    spec, values = posterior.spec, flat(posterior.values[:, ::step])
+    chosen, size = distinct_cases(spec)[0], max(1, _PART_CELLS // len(values))
+    simulated = isinstance(likelihood_of(posterior).source, Simulator)
+    covariates = covariate_model(spec)
+    for part, on_part, numbers in in_parts(spec, chosen, size):
+        joint = (
+            _simulated(posterior, step)[:, part]
+            if simulated
+            else _compiled(on_part, values, numbers)
+        )
+        if covariates is not None:
+            mine = np.flatnonzero(np.isin(covariates.owner, chosen[part]))
+            order = np.argsort(chosen[part])
+            place = order[np.searchsorted(chosen[part], covariates.owner[mine], sorter=order)]
+            joint = joint.copy()
+            for some, own, own_numbers in in_parts(covariates.spec, mine, size):
+                np.subtract.at(
+                    joint.T, place[some], _compiled(own, values[:, covariates.rows], own_numbers).T
+                )
+        yield part, joint
+
+
+def _compiled(spec: Spec, values: Floats, numbers: Ints) -> Floats:
+    target, n = (
+        new_target(spec, marginal_likelihood(spec, values, casewise=True)),
+        case_of_row(spec).max() + 1,
+    )
+    chunks = np.split(values, range(0, len(values), max(1, 2**20 // n))[1:])
+    return np.concatenate(
+        [casewise_log_likelihoods(target, chunk, n).take(numbers, axis=1) for chunk in chunks]
+    )
+
+
+def casewise_draws(posterior: Posterior, step: int = 1) -> Floats:
+    """The outcomes' log-likelihoods (chain, draw, case), at every `step`-th draw."""
+    chosen, place = distinct_cases(posterior.spec)
+    shape = posterior.values[:, ::step].shape[:2]
+    distinct = np.empty((shape[0] * shape[1], len(chosen)))
+    for part, values in casewise_parts(posterior, step):
+        distinct[:, part] = values
+    if not np.array_equal(place, np.arange(len(place))):
+        distinct = distinct[:, place]
+    return distinct.reshape(*shape, -1)
+
+
+def casewise_frame(posterior: Posterior) -> pd.DataFrame:
+    """A column for each case, indexed by chain and draw."""
+    require_posterior(posterior, "The log-likelihood")
+    return pd.DataFrame(
+        flat(casewise_draws(posterior)),
+        draw_index(posterior),
+        case_labels(posterior.spec),
+        copy=False,
+    )

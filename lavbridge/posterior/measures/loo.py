@@ -1,0 +1,136 @@
+"""Leave-one-out cross-validation by ArviZ's Pareto-smoothed importance sampling, and WAIC."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lavbridge.arrays import Floats
+from lavbridge.backends.settings import whole_number
+from lavbridge.errors import ModelError, listing, warn
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.cases import case_dimension, case_labels, distinct_cases
+from lavbridge.posterior.measures.effort import remembered, require_posterior, step_for
+from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of
+
+_BUDGET_CELLS, _FEWEST_DRAWS = 2.5e6, 25
+_TOLERABLE_ERROR = 0.5
+
+
+class Pointwise(NamedTuple):
+    """A value for each case."""
+
+    elpd: Floats
+    pareto_k: Floats
+    lppd: Floats  # the log of the mean likelihood
+    variance: Floats  # of the log-likelihood
+    n_draws: int
+
+    @property
+    def good_k(self) -> float:
+        """The Pareto k above which this many draws are too few (Vehtari and others 2024)."""
+        return min(1 - 1 / float(np.log10(self.n_draws)), 0.7)
+
+    @property
+    def doubtful(self) -> Any:
+        """Which cases' estimates are unreliable."""
+        return ~(self.pareto_k <= self.good_k)
+
+
+def pointwise(posterior: Posterior, draws: int | None = None) -> Pointwise:
+    """From at least `draws` draws if there are as many; by default, from as many as are affordable."""
+    require_posterior(posterior, "Cross-validation")
+    n_cases = len(distinct_cases(posterior.spec)[0])
+    if draws is None:
+        wanted = min(likelihood_of(posterior).affordable_draws, max(1000, _BUDGET_CELLS / n_cases))
+    else:
+        wanted = whole_number("draws", draws, _FEWEST_DRAWS)
+    return _pointwise(posterior, step_for(posterior, wanted))
+
+
+@remembered
+def _pointwise(posterior: Posterior, step: int) -> Pointwise:
+    from arviz_stats.base import array_stats
+
+    chosen, place = distinct_cases(posterior.spec)
+    n_draws = posterior.values[:, ::step, 0].size
+    if n_draws < _FEWEST_DRAWS:
+        raise ModelError(f"Cross-validation needs at least {_FEWEST_DRAWS} draws, not {n_draws}.")
+    ess = posterior.sample.diagnostics.ess_bulk[posterior.spec.program.parameters].mean()
+    r_eff, columns = float(np.clip(ess / n_draws, 0.05, 1.0)), np.empty((4, len(chosen)))
+    for part, values in casewise_parts(posterior, step):
+        values = np.ascontiguousarray(values.T)
+        # ArviZ cannot fit a tail to a case that says nothing about the parameters.
+        varies = np.ptp(values, axis=1) > 1e-9
+        log_weights, k = np.full(values.shape, -np.log(n_draws)), np.zeros(len(values))
+        if varies.any():
+            log_weights[varies], k[varies] = array_stats.psislw(values[varies], r_eff)
+        lppd = _log_sum_exp(values) - np.log(n_draws)
+        columns[:, part] = _log_sum_exp(values + log_weights), k, lppd, values.var(axis=1, ddof=1)
+    elpd, k, lppd, variance = columns[:, place]
+    return Pointwise(elpd, k, lppd, variance, n_draws)
+
+
+def _log_sum_exp(x: Floats) -> Floats:
+    """By rows, several times faster than SciPy's."""
+    top = x.max(axis=1)
+    return top + np.log(np.exp(x - top[:, None]).sum(axis=1))
+
+
+def standard_error(values: Floats) -> float:
+    """Of a sum over cases, as ArviZ takes it."""
+    return float(np.sqrt(len(values) * np.var(values)))
+
+
+def warn_of_high_k(posterior: Posterior, found: Pointwise, subject: str = "LOO") -> None:
+    """Name the cases whose Pareto k is too high, the worst first."""
+    high = np.flatnonzero(found.doubtful)
+    if len(high):
+        labels = case_labels(posterior.spec)[high[np.argsort(-found.pareto_k[high])]]
+        unit = "row" if posterior.spec.graph.n_levels == 1 else "cluster"
+        thinned = found.n_draws < posterior.values[..., 0].size
+        warn(
+            f"{subject} is unreliable for {len(high)} {unit}(s) with a Pareto k above {found.good_k:.2f}: "
+            f"{listing(map(repr, labels.tolist()), most=20)}. They sway the fit, so check their data"
+            + (f", or give loo() more draws than the {found.n_draws} it used." if thinned else ".")
+        )
+
+
+def warn_of_simulation_error(posterior: Posterior) -> None:
+    """Say so if the likelihood itself is imprecise."""
+    if not (error := likelihood_of(posterior).error) <= _TOLERABLE_ERROR:
+        warn(
+            f"This model's log-likelihood is simulated, with a standard error of {error:.1f}. "
+            "Differences between models of less than a few times that mean nothing."
+        )
+
+
+def as_arviz(posterior: Posterior, found: Pointwise) -> Any:
+    """ArviZ's result object. It has no `log_weights`, which would take draws times cases of memory."""
+    import xarray as xr
+    from arviz_stats import utils
+
+    name, labels = case_dimension(posterior.spec)
+    fields = {
+        "elpd": float(found.elpd.sum()),
+        "se": standard_error(found.elpd),
+        "p": float(np.sum(found.lppd - found.elpd)),
+        "n_samples": found.n_draws,
+        "n_data_points": len(found.elpd),
+        "scale": "log",
+        "warning": bool(found.doubtful.any()),
+        "good_k": found.good_k,
+        "elpd_i": xr.DataArray(found.elpd.copy(), {name: labels}, [name]),
+        "pareto_k": xr.DataArray(found.pareto_k.copy(), {name: labels}, [name]),
+    }
+    # Early releases of ArviZ 1 have one class for every kind of cross-validation.
+    if hasattr(utils, "ELPDDataLOO"):
+        return utils.ELPDDataLOO(**fields)
+    return utils.ELPDData(kind="loo", **fields)
+
+
+def loo(posterior: Posterior, draws: int | None = None) -> Any:
+    """PSIS-LOO over rows or, with two levels, clusters."""
+    found = pointwise(posterior, draws)
+    warn_of_simulation_error(posterior)
+    warn_of_high_k(posterior, found)
+    return as_arviz(posterior, found)

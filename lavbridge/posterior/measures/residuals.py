@@ -1,0 +1,116 @@
+"""Observed less implied moments, draw by draw, in the metric of correlations."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Bools, Floats
+from lavbridge.model.spec import Spec
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
+from lavbridge.posterior.measures.observed import (
+    category_bounds,
+    is_ordinal,
+    is_present,
+    means_at_top,
+    observed_moments,
+    seen_together,
+    with_covariates,
+)
+from lavbridge.posterior.measures.polychoric import polychoric
+from lavbridge.posterior.measures.saturated import saturated
+from lavbridge.posterior.tables import summarize
+
+_BUDGET_CELLS = 5e6
+
+
+class Cell(NamedTuple):
+    """One moment, named as a row of the table would be."""
+
+    lhs: str
+    op: str
+    rhs: str
+    block: int
+
+
+class Comparison:
+    """The moments that the data determine, scaled by the observed SDs.
+
+    The response behind an ordinal item has no scale of its own, so there it has unit variance
+    both in the data and in the model.
+    """
+
+    def __init__(self, posterior: Posterior) -> None:
+        spec = self._spec = posterior.spec
+        if spec.data.categories:
+            mean, cov, bounds, _ = polychoric(posterior)
+        else:
+            mean, cov = saturated(posterior)[:2]
+            bounds = np.full((*mean.shape[:2], 2), np.nan)
+        self._sd = _sd(with_covariates(spec, mean, cov))
+        self._wanted = _determined(spec, bounds)
+        self.cells = list(_cells(spec, self._wanted))
+        self.observed = self._scaled(mean[None], cov[None], bounds[None])[0]
+
+    def implied(self, values: Floats) -> Iterator[Floats]:
+        """Arrays (draw, cell), for some draws at a time."""
+        spec, size = self._spec, max(1, 2**20 // self._wanted[0].size)
+        for chunk in np.split(values, range(size, len(values), size)):
+            bounds = np.repeat(category_bounds(spec, chunk), spec.graph.n_levels, axis=1)
+            yield self._scaled(*observed_moments(spec, chunk), bounds)
+
+    def _scaled(self, mean: Floats, cov: Floats, bounds: Floats) -> Floats:
+        spec, q = self._spec, len(self._spec.graph.covariates)
+        cov = with_covariates(spec, mean, cov)
+        sd = np.where(np.pad(is_ordinal(spec), (q, 0)), _sd(cov), self._sd)
+        means = means_at_top(spec, mean[..., 0])
+        parts = (
+            cov / (sd[..., :, None] * sd[..., None, :]),
+            means / sd[..., q:],
+            (bounds - means[..., None]) / sd[..., q:, None],
+        )
+        return np.hstack(
+            [part[:, wanted] for part, wanted in zip(parts, self._wanted, strict=True)]
+        )
+
+
+def _sd(cov: Floats) -> Floats:
+    variance = np.diagonal(cov, axis1=-2, axis2=-1)
+    return np.sqrt(np.where(variance > 0, variance, 1.0))
+
+
+def _determined(spec: Spec, bounds: Floats) -> tuple[Bools, Bools, Bools]:
+    """Which covariances among covariates and nodes, which means, and which thresholds to compare."""
+    q, ordinal, together = len(spec.graph.covariates), is_ordinal(spec), seen_together(spec)
+    seen = np.diagonal(together, axis1=1, axis2=2)
+    pairs = np.pad(together & ~np.diag(ordinal), ((0, 0), (q, 0), (q, 0)))
+    pairs[:, q:, :q] = seen[:, :, None] & spec.graph.present[:, None, 1 : 1 + q]
+    top = means_at_top(spec, np.ones(is_present(spec).shape)) > 0
+    return np.tril(pairs), top & seen & ~ordinal & spec.data.has_means, np.isfinite(bounds)
+
+
+def _cells(spec: Spec, wanted: tuple[Bools, Bools, Bools]) -> Iterator[Cell]:
+    nodes = spec.graph.observed
+    names = spec.graph.covariates + nodes
+    yield from (Cell(names[j], "~~", names[i], b) for b, i, j in np.argwhere(wanted[0]).tolist())
+    yield from (Cell(nodes[i], "~1", "", b) for b, i in np.argwhere(wanted[1]).tolist())
+    yield from (Cell(nodes[i], "|", f"t{k}", b) for b, i, k in np.argwhere(wanted[2]).tolist())
+
+
+def residuals(posterior: Posterior, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
+    """A row for each covariance, mean and threshold."""
+    require_posterior(posterior, "residuals()")
+    comparison, n_levels = Comparison(posterior), posterior.spec.graph.n_levels
+    step = step_for(posterior, max(1000, _BUDGET_CELLS / len(comparison.cells)))
+    implied = np.concatenate(list(comparison.implied(flat(posterior.values[:, ::step]))))
+    frame = pd.DataFrame(comparison.cells)
+    block = frame.pop("block")
+    return frame.assign(
+        group=block // n_levels + 1,
+        level=block % n_levels + 1,
+        observed=comparison.observed,
+        implied=implied.mean(axis=0),
+        **summarize(comparison.observed - implied, prob, interval),
+    )

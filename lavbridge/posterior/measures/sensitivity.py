@@ -1,0 +1,77 @@
+"""How far the posterior moves when the prior or the likelihood is raised to a power (Kallioinen and others 2024)."""
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.arrays import Floats
+from lavbridge.density.values import evaluate
+from lavbridge.errors import ModelError
+from lavbridge.model.limits import find_neighbours
+from lavbridge.model.table import Role
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.measures.effort import require_posterior
+from lavbridge.posterior.measures.likelihood import totals
+
+_POWERS, _THRESHOLD, _FEWEST_DRAWS = (0.99, 1.01), 0.05, 100
+
+
+def stated_log_prior(posterior: Posterior) -> Floats:
+    """The log prior (chain, draw) on the scales on which it is stated, up to a constant.
+
+    The tape's density is of variances, covariances and thresholds. Scaling its Jacobians too would
+    make a flat prior on a correlation or an SD seem informative.
+    """
+    spec, values = posterior.spec, posterior.values
+    density, near = (
+        evaluate(spec.program.folded, posterior.sample.parameters)[1],
+        find_neighbours(spec.graph),
+    )
+    for k, prior in spec.priors.items():
+        if prior.family == "inv_wishart":
+            continue
+        if spec.rows[k].role is Role.VARIANCE and np.ptp(values[..., k]) > 0:
+            density += {"sd": 0.5, "var": 0.0}.get(prior.scale, 2.0) * np.log(values[..., k])
+        elif k in near.variances:
+            density += 0.5 * np.log(values[..., list(near.variances[k])]).sum(axis=-1)
+        elif k in near.below:
+            density += np.log(values[..., k] - values[..., near.below[k]])
+    return density
+
+
+def sensitivity(posterior: Posterior, standardized: bool = False) -> pd.DataFrame:
+    """ArviZ's two sensitivities for each free row and each `:=`, and what they suggest."""
+    require_posterior(posterior, "sensitivity()")
+    spec, likelihood = posterior.spec, totals(posterior)
+    if likelihood.draws.size < _FEWEST_DRAWS:
+        raise ModelError(f"sensitivity() needs at least {_FEWEST_DRAWS} draws.")
+    rows = [k for k in spec.reported if not spec.rows[k].modelled_covariate]
+    values = np.moveaxis(posterior.reported(standardized)[..., rows], 2, 0)
+    to_prior = _sensitivities(values, stated_log_prior(posterior))
+    to_likelihood = _sensitivities(values[:, :, :: likelihood.step], likelihood.draws)
+    diagnosis = np.where(
+        to_likelihood >= _THRESHOLD, "prior-data conflict", "strong prior, weak likelihood"
+    )
+    return pd.DataFrame(
+        {
+            "prior": to_prior,
+            "likelihood": to_likelihood,
+            "diagnosis": np.where(to_prior >= _THRESHOLD, diagnosis, ""),
+        },
+        [spec.rows[k].name for k in rows],
+    )
+
+
+def _sensitivities(values: Floats, log_density: Floats) -> Floats:
+    """For values (quantity, chain, draw). What is constant cannot move, or move anything."""
+    from arviz_stats.base import array_stats
+
+    span = np.ptp(values, axis=(1, 2))
+    result, varies = np.where(np.isfinite(span), 0.0, np.nan), span > 1e-12 * abs(values[:, 0, 0])
+    if np.ptp(log_density) > 1e-8 and varies.any():
+        lower, upper = (
+            np.exp(array_stats.power_scale_lw(log_density, power, axis=(0, 1))) for power in _POWERS
+        )
+        result[varies] = [
+            array_stats.power_scale_sense(x, lower, upper, *_POWERS) for x in values[varies]
+        ]
+    return result
