@@ -45,9 +45,7 @@ def _check_outcomes(a: Spec, b: Spec, both: str) -> None:
             f"{both}: one leaves out rows and the other clusters. Give both two levels."
         )
     if unshared := _cluster_outcomes(a) ^ _cluster_outcomes(b):
-        raise DataError(
-            f"{both}: {listing(sorted(unshared))} counts once a cluster in one and once a row in the other."
-        )
+        raise DataError(f"{both}: {listing(sorted(unshared))} is a level-2 variable in only one.")
 
 
 def _cluster_outcomes(spec: Spec) -> set[str]:
