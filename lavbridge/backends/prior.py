@@ -70,6 +70,10 @@ def _propose(spec: Spec, n: int, rng: Generator) -> Floats | None:
 def _truncated(prior: Prior, lower: float, upper: float, n: int, rng: Generator) -> Floats:
     distribution = prior.distribution()
     low, high = distribution.cdf([lower, upper])
+    if low > 0.5:
+        # Far out in the upper tail, the distribution function rounds to one.
+        high, low = distribution.sf([lower, upper])
+        return np.asarray(distribution.isf(rng.uniform(low, high, n)))
     return np.asarray(distribution.ppf(rng.uniform(low, high, n)))
 
 

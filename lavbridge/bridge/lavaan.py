@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,40 +37,16 @@ def variables(syntax: str) -> Variables:
 
 def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
-    model, padded = _in_blocks(syntax, data), _level_2_outcomes(syntax, options, data)
-    for k in reversed([k for k, part in enumerate(model) if part[1:] == ("level", ":", "1")]):
-        model[k + 1 : k + 1] = [Statement(model[k].line, y, "~~", f"0*{y}") for y in padded]
-    table = _columns(
-        _about_model(
-            "model_layout",
-            syntax=render(model),
-            kind=kind,
-            options=_lavaan_options(options, data),
-            names=data.names,
-            n_categories=_n_categories(data),
-            n_groups=data.n_groups,
-        )
+    table = _about_model(
+        "model_layout",
+        syntax=safe_syntax(syntax, data),
+        kind=kind,
+        options=_lavaan_options(options, data),
+        names=data.names,
+        n_categories=_n_categories(data),
+        n_groups=data.n_groups,
     )
-    real = [
-        y not in padded or b % 2 == 0 for y, b in zip(table["lhs"], table["block"], strict=True)
-    ]
-    return Layout(syntax, kind, options, {k: list(compress(table[k], real)) for k in table})
-
-
-def _level_2_outcomes(syntax: str, options: Options, data: Data) -> list[str]:
-    """Beside ordinal items, lavaan lays these out only if they have a part, here zero, at level 1."""
-    if options.cluster is None or not data.categories:
-        return []
-    named = variables(syntax)
-    outcomes = [name for name in named.endogenous if name not in named.within]
-    for name in set(outcomes) & set(data.categories):
-        raise ModelError(f"An ordinal item at level 2 alone, such as {name!r}, is not supported.")
-    for name in set(data.categories) - set(named.between):
-        raise ModelError(
-            f"The ordinal item {name!r} must be named at level 2 as well. To give it no part there, "
-            f"write {name} ~~ 0*{name}."
-        )
-    return outcomes
+    return Layout(syntax, kind, options, _columns(table))
 
 
 def _in_blocks(syntax: str, data: Data | None) -> Block:
@@ -138,7 +113,7 @@ def _with_vectors(mapping: dict[str, Any]) -> dict[str, Any]:
 
 
 def _columns(table: Mapping[str, Any]) -> dict[str, list[Any]]:
-    return {name: cells if isinstance(cells, list) else [cells] for name, cells in table.items()}
+    return {name: [*cells] if isinstance(cells, list) else [cells] for name, cells in table.items()}
 
 
 def _n_categories(data: Data) -> dict[str, int]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from lavbridge.posterior import beside_lavaan, convergence, summary, tables
+from lavbridge.posterior import beside_lavaan, convergence, icc, summary, tables
 from lavbridge.posterior.draws import Posterior
 
 
@@ -46,6 +46,10 @@ class Estimates:
     def draws(self, standardized: bool = False) -> pd.DataFrame:
         """A column for each free row and each `:=`, indexed by chain and draw."""
         return self._posterior.frame(standardized)
+
+    def icc(self, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
+        """In a two-level model, the share of each variable's variance that lies between clusters."""
+        return icc.intraclass_correlations(self._posterior, prob, interval)
 
     def compare_lavaan(self) -> pd.DataFrame:
         """The posterior beside lavaan's estimates, with the gap in posterior SDs."""

@@ -4,9 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lavbridge.errors import DataError
+from lavbridge.errors import DataError, ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.layout import Variables
+from lavbridge.model.options import Options
+
+
+def check_items(ordinal: Sequence[str], variables: Variables, options: Options) -> None:
+    """Refuse the two-level models with ordinal items for which lavaan has no sound table."""
+    if options.cluster is None:
+        return
+    for name in ordinal:
+        if name not in variables.within:
+            raise ModelError(
+                f"An ordinal item at level 2 alone, such as {name!r}, is not supported."
+            )
+        if name not in variables.between:
+            raise ModelError(
+                f"The ordinal item {name!r} must be named at level 2 as well. To give it no part "
+                f"there, write {name} ~~ 0*{name}."
+            )
+        for option in ("effect_coding", "marker_int_zero"):
+            if options.layout.get(option):
+                raise ModelError(f"{option} is not supported with ordinal items on two levels.")
 
 
 def settle_levels(cases: Cases, names: Sequence[str], variables: Variables) -> None:

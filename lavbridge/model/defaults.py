@@ -161,7 +161,14 @@ def _spread_joint_prior(
     own = set(leaders.values()) & set(relations.parameters)
     variances = {priors.get(leaders.get((i, i), -1)) for i in nodes}
     explicit = {rows[k].prior for k in cells.values()} - {None, prior}
-    if len(own) < len(nodes) * (len(nodes) + 1) // 2 or variances != {prior} or explicit:
+    # A block that repeats another one whole shares its prior; one that repeats a part cannot.
+    whole = len({relations.leader.get(k) == k for k in cells.values()}) == 1
+    if (
+        len(own) < len(nodes) * (len(nodes) + 1) // 2
+        or variances != {prior}
+        or explicit
+        or not whole
+    ):
         raise ModelError(
             f"{prior} needs the variances and covariances of {names} to be free, untied and under no other prior."
         )

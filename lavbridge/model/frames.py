@@ -10,7 +10,7 @@ from pandas.api import types
 
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion
-from lavbridge.model.clusters import settle_levels
+from lavbridge.model.clusters import check_items, settle_levels
 from lavbridge.model.data import Cases, Data, label_text
 from lavbridge.model.degenerate import check_columns
 from lavbridge.model.layout import Variables
@@ -28,6 +28,7 @@ def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> D
         if name in frame.columns:
             raise ModelError(f"{name!r} names both a factor and a column of the data. Rename one.")
     names, ordinal = tuple(variables.observed), _ordinal_names(frame, variables, options)
+    check_items(ordinal, variables, options)
     frame = kept = _in_named_groups(frame, options)
     categories = {name: _categories(column(frame, name)) for name in ordinal}
     values = encode(frame, names, categories)

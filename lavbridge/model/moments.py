@@ -22,8 +22,8 @@ def sort_by_pattern(observed: Bools, group: Ints) -> tuple[Ints, Ints]:
 def cross_product_root(products: Floats) -> Floats:
     """A square R with R'R equal to a positive semidefinite matrix, whatever its columns' units."""
     scale = np.sqrt(np.diag(products))
-    scale[scale == 0] = 1.0
-    values, vectors = np.linalg.eigh(products / np.outer(scale, scale))
+    divisor = np.where(scale == 0, 1.0, scale)
+    values, vectors = np.linalg.eigh(products / np.outer(divisor, divisor))
     return np.sqrt(np.maximum(values, 0.0))[:, None] * vectors.T * scale
 
 

@@ -64,12 +64,23 @@ def find_flips(
         ]
         if negated:
             found.append((mine or negated, negated))
-    found.sort(key=lambda pair: any(rows[k].target in graph.latent for k in pair[0][:1]))
+    order = _orders(rows, graph.latent)
+    found.sort(key=lambda pair: order.get(rows[pair[0][0]].source, 0))
     signs = np.ones((len(found), len(rows)))
     for flip, (_, negated) in enumerate(found):
         signs[flip, negated] = -1.0
     markers = [[k for k in mine if rows[k].op == "=~"] or mine for mine, _ in found]
     return Flips(signs, tuple(map(tuple, markers)))
+
+
+def _orders(rows: Sequence[Row], latent: Sequence[str]) -> dict[str, int]:
+    """1 for a factor of observed variables, 2 for a factor of such factors, and so on."""
+    order = dict.fromkeys(latent, 1)
+    higher = [row for row in rows if row.op == "=~" and row.rhs in order and row.rhs != row.lhs]
+    for _ in latent:
+        for row in higher:
+            order[row.lhs] = max(order[row.lhs], order[row.rhs] + 1)
+    return order
 
 
 def linked_flips(flips: Flips, asymmetric: Iterable[int]) -> list[list[int]]:

@@ -159,7 +159,8 @@ class Transform:
         gap = max(sign * (start - (below if bound.terms else bound.constant)), 0.1 * unit)
         if row.role is Role.VARIANCE and sign > 0:
             # The SD is linear in u until it nears the size of its own uncertainty, then exponential.
-            knee = 0.25 * unit * spread
+            # Without data it is exponential throughout, which suits a prior's long tail.
+            knee = unit * (0.25 * spread if spread < 1 else 1e30)
             return self.writer.emit(
                 op.VARIANCE,
                 bound.slot(),

@@ -40,15 +40,42 @@ stand_in_data <- function(names, n_categories, n_groups, per_cluster) {
 
 model_layout <- function(syntax, kind, options, names, n_categories, n_groups) {
   register_prior_modifier()
+  table <- if (!is.null(options$cluster) && length(n_categories)) {
+    ordinal_two_level_table(syntax, kind, options, n_categories, n_groups)
+  } else {
+    unfitted_table(syntax, kind, options, names, n_categories, n_groups)
+  }
+  lapply(lavaan::lavMatrixRepresentation(table), as.vector)
+}
+
+unfitted_table <- function(syntax, kind, options, names, n_categories, n_groups) {
   per_cluster <- if (!is.null(options$cluster)) {
     setdiff(names, names_at_level(lavaan::lavParseModelString(syntax), "1"))
   }
   options$data <- stand_in_data(names, n_categories, n_groups, per_cluster)
+  # Under "em", lavaan would move each variance that is fixed at zero to a small number.
   nothing_fitted <- list(
     do.fit = FALSE, samplestats = FALSE, h1 = FALSE, implied = FALSE, loglik = FALSE,
-    baseline = FALSE, se = "none", test = "none", check.start = FALSE
+    baseline = FALSE, se = "none", test = "none", check.start = FALSE, optim.method = "nlminb"
   )
-  fit <- call_lavaan(kind, syntax, c(options, nothing_fitted))
-  table <- lavaan::lavMatrixRepresentation(lavaan::parTable(fit))
-  lapply(table, as.vector)
+  lavaan::parTable(call_lavaan(kind, syntax, c(options, nothing_fitted)))
+}
+
+# Here sem() computes polychoric correlations even with do.fit = FALSE, and refuses models that its
+# estimator cannot fit. So we go straight to the function that it calls, with its defaults.
+ordinal_two_level_table <- function(syntax, kind, options, n_categories, n_groups) {
+  automatic <- kind != "lavaan"
+  switches <- c(
+    "auto.fix.single", "auto.var", "auto.cov.lv.x", "auto.cov.y", "auto.th", "auto.delta"
+  )
+  arguments <- c(
+    sapply(switches, function(name) automatic, simplify = FALSE),
+    auto.fix.first = automatic && !isTRUE(options$std.lv),
+    int.ov.free = kind %in% c("cfa", "sem"), int.lv.free = kind == "growth", fixed.x = TRUE
+  )
+  about_data <- c("group", "cluster", "estimator", "bad.marker.crit")
+  arguments <- utils::modifyList(arguments, options[!names(options) %in% about_data])
+  names(arguments) <- gsub(".", "_", names(arguments), fixed = TRUE)
+  thresholds <- unlist(n_categories) - 1
+  do.call(lavaan::lavParTable, c(syntax, arguments, ngroups = n_groups, list(nthresholds = thresholds)))
 }

@@ -70,6 +70,10 @@ def test_ordinal_items_have_their_thresholds_at_level_2(schools):
     found = rows(two_level(syntax, schools.assign(**cut), ordered=list(cut)))
     assert found["y1|t2.l2"].free and "y1|t2" not in found and found["y4|t2.l2"].free
     assert found["w2~~w2.l2"].free and found["w2~1.l2"].free and "w2~~w2" not in found
+    for level, problem in (("1", "at level 2 as well"), ("2", "at level 2 alone")):
+        alone = BOTH.replace(f"level: {level}\n", f"level: {level}\ny4 ~ w1\n")
+        with pytest.raises(lb.ModelError, match=problem):
+            two_level(alone, schools.assign(**cut), ordered=list(cut))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,170 @@
+"""The translation: lavaan's traps, and its likelihood and standardized solution at our values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lavbridge as lb
+from lavbridge.density.likelihood import marginal_likelihood
+from lavbridge.density.target import log_likelihoods, new_target
+from lavbridge.density.values import constrain, row_values
+from lavbridge.posterior.standardize import standardize
+from tests.support.examples import HS
+from tests.support.generated import generate
+from tests.support.r import r
+from tests.support.tables import rows, ties
+
+AT_VALUES = """
+common <- c(list(data = data, meanstructure = TRUE, bad.marker.crit = 0), about_data)
+first <- do.call(getExportedValue("lavaan", kind), c(list(syntax, do.fit = FALSE), common, about_model))
+table <- lavaan::parTable(first)
+key <- function(x) paste(x$lhs, x$op, x$rhs, x$block)
+free <- table$free > 0
+table$est[free] <- table$start[free] <- values[match(key(table), keys)][free]
+fit <- suppressWarnings(do.call(lavaan::lavaan, c(list(
+  table, optim.method = "none", optim.force.converged = TRUE, check.gradient = FALSE,
+  check.start = FALSE, check.post = FALSE, se = "none", test = "none", baseline = FALSE,
+  fixed.x = first@Options$fixed.x
+), common)))
+at <- match(keys, key(lavaan::parTable(fit)))
+list(
+  logl = as.numeric(lavaan::logLik(fit)),
+  gradient = c(NA, nrow(data) * lavaan::lavInspect(fit, "gradient.logl"))[1 + lavaan::parTable(fit)$free[at]],
+  standardized = lavaan::standardizedSolution(fit, se = FALSE, remove.eq = FALSE)$est.std[at]
+)
+"""
+
+
+def assert_equal_to_lavaan(syntax, data, kind, options, seed):
+    spec = lb.Model(syntax, data, kind, **options).spec
+    size = 0.2 / spec.program.spread
+    u = np.random.default_rng(seed).standard_normal((50, len(size))) * size
+    parameters, density = constrain(spec.program.prior, u)
+    values = row_values(spec, parameters[np.isfinite(density)][0])
+    dotted = {name.replace("_", "."): value for name, value in options.items()}
+    dotted = {name: tuple(x) if isinstance(x, list) else x for name, x in dotted.items()}
+    about_data = {"missing": "ml" if data.isna().any(axis=None) else "listwise"}
+    about_data |= {"group": dotted.pop("group", None)}
+    theirs = r(
+        AT_VALUES,
+        syntax=f"{syntax}\n# {seed} {len(syntax)}",
+        kind=kind,
+        data=data,
+        about_data=about_data,
+        about_model=dotted,
+        keys=tuple(f"{row.lhs} {row.op} {row.rhs} {row.block + 1}" for row in spec.rows),
+        values=values,
+    )
+    logl, gradient = log_likelihoods(
+        new_target(spec, marginal_likelihood(spec)), values, derive=True
+    )
+    free = [row.free for row in spec.rows]
+    assert logl[0] == pytest.approx(theirs["logl"], abs=1e-8, rel=0)
+    assert gradient[0, free] == pytest.approx(np.array(theirs["gradient"])[free], abs=1e-8, rel=0)
+    assert standardize(spec, values) == pytest.approx(theirs["standardized"], abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_generated_models_equal_lavaan_at_random_values(seed):
+    case = generate(seed, n=80, having=[("groups", "missing"), ("missing",), ()][seed % 3])
+    assert_equal_to_lavaan(case.syntax, case.data, "sem", case.options, seed)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "kind", "options"),
+    [
+        (HS + "\ng =~ visual + textual + speed", "cfa", {}),
+        (HS + "\ng =~ x1 + x2 + x4 + x5 + x7", "cfa", {"orthogonal": True, "std_lv": True}),
+        (HS, "cfa", {"effect_coding": True}),
+        ("f =~ x1\ng =~ x2 + x3 + x4\nx2 ~~ 0*x2\nx5 ~~ x5\nx3 ~ x6", "sem", {}),
+        ("x1 ~ a*x2 + x3 + x2:x3\nx4 ~ b*x1 + x2\nab := a*b\nhalf := ab/2", "sem", {}),
+        ("x1 ~ x2 + x3\nx4 ~ x1", "sem", {"fixed_x": False}),
+        ("i =~ 1*x4 + 1*x5 + 1*x6\ns =~ 0*x4 + 1*x5 + 2*x6\ni + s ~ ageyr", "growth", {}),
+        ("p =~ 0\np ~~ 1*p\nx1 + x2 + x3 ~ p", "sem", {"auto_cov_y": False}),
+    ],
+)
+def test_kinds_of_model_equal_lavaan_at_random_values(hs, syntax, kind, options):
+    assert_equal_to_lavaan(syntax, hs.drop(columns="grade"), kind, options, 1)
+
+
+def test_the_parse_cache_does_not_return_another_model(hs):
+    for a, b in (("0.70", "0.25"), ("0.25", "0.70")):
+        found = rows(lb.Model(f"f =~ x1 + {a}*x2 + {b}*x3", hs))
+        assert (found["f=~x2"].value, found["f=~x3"].value) == (float(a), float(b))
+
+
+def test_chained_modifiers_all_count(hs):
+    found = rows(lb.Model("f =~ x1 + 0.5*a*x2 + b*prior('normal(1,2)')*start(3)*x3", hs))
+    assert (found["f=~x2"].free, found["f=~x2"].value, found["f=~x2"].label) == (False, 0.5, "a")
+    assert (found["f=~x3"].label, str(found["f=~x3"].prior)) == ("b", "normal(1,2)")
+
+
+def test_start_leaves_covariates_fixed_at_their_sample_moments(hs):
+    model = lb.Model("x1 ~ start(0.2)*x2", hs)
+    assert model.spec.graph.covariates == ("x2",)
+    assert rows(model)["x2~~x2"].value == pytest.approx(hs.x2.var(ddof=0))
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    ["a > 0.5; a > 2; a < 9; 3 > a", "a > 4/2; a < 3; a > 1", "x1 ~ lower(2)*x2; a > 0; a < 3"],
+)
+def test_every_bound_on_a_label_counts(hs, bounds):
+    draws = lb.Model(f"x1 ~ a*x2\n{bounds}", hs).sample_prior(draws=200, seed=1).draws()["x1~x2"]
+    assert 2 < draws.min() < 2.05 and 2.95 < draws.max() < 3
+
+
+def test_a_poor_marker_stays_the_marker_on_both_sides(hs):
+    hs["noise"] = 0.1 * hs.x4 + np.random.default_rng(1).standard_normal(len(hs))
+    fit = lb.Model("f =~ noise + x4 + x5 + x6", hs).sample_prior(draws=10, seed=1)
+    assert fit.compare_lavaan().lavaan_est[0] > 3
+
+
+def test_a_category_absent_from_one_group_shifts_no_code(hs):
+    items = (hs[["x4", "x5", "x6"]] // 2).clip(0, 2).assign(school=hs.school)
+    items.loc[(items.x4 == 1) & (items.school == "Pasteur"), "x4"] = 0
+    model = lb.Model(
+        "f =~ x4 + x5 + x6", items, ordered=True, group="school", group_equal="thresholds"
+    )
+    assert np.array_equal(model.spec.data.cases.values[:, 0], items.x4)
+    assert frozenset({"x4|t2", "x4|t2.g2"}) in ties(model)
+
+
+def test_lavaan_s_bare_defaults_do_not_fix_the_means_at_zero(hs):
+    found = rows(lb.Model("f =~ 1*x1 + x2 + x3\nf ~~ f", hs, "lavaan", auto_var=True))
+    assert found["x1~1"].free and not found["f~1"].free
+
+
+@pytest.mark.parametrize(
+    ("syntax", "options", "message"),
+    [
+        ("c <~ x1 + x2\nx3 ~ c", {}, "Composites"),
+        (HS + "\nspeed ~ visual:textual", {}, "interaction with a latent"),
+        ("x1 ~ x2\nx2 |~ x3", {}, "Instruments"),
+        (HS, {"sampling_weights": "ageyr"}, "weights"),
+        (HS, {"estimator": "MLR"}, "estimator"),
+        (HS, {"std.lv": True}, "Did you mean 'std_lv'"),
+        (HS, {"std_lv": "yes"}, "True or False"),
+        (HS, {"missing": "pairwise"}, "missing cannot be"),
+        (HS, {"meanstructure": False}, "meanstructure=False"),
+        (HS, {"group_equal": "loadings"}, "two groups"),
+        (HS, {"group_label": ["a"]}, "needs group="),
+        (HS, {"group": "sex", "group_equal": "loading"}, "Did you mean 'loadings'"),
+        (HS, {"group": "sex", "group_partial": "visual=~x4"}, "not in the model"),
+        ("f =~ x1 + c(1, a)*x2 + x3", {"group": "sex"}, "mixes numbers and labels"),
+        ("f =~ sex + x2 + x3\nsex ~*~ NA*sex", {"ordered": "sex"}, "Scale factors"),
+        ("f =~ sex + x2 + x3\nsex | t1 + t2", {}, "2 categories"),
+        ("x1 =~ x2 + x3 + x4", {}, "both a factor and a column"),
+        ("# nothing", {}, "no formula"),
+    ],
+)
+def test_what_we_would_not_honour_is_refused_by_name(hs, syntax, options, message):
+    with pytest.raises(lb.ModelError, match=message):
+        lb.Model(syntax, hs, **options)
+
+
+def test_data_that_lavaan_refuses_are_laid_out(hs):
+    absent = hs.assign(x3=hs.x3.mask(hs.sex == 2))
+    assert lb.Model(HS, absent, group="sex").spec.data.n_dropped == 0
+    assert len(lb.Model(HS, hs[:6]).table) == len(lb.Model(HS, hs).table)
+    assert isinstance(lb.Model(HS, hs, meanstructure=True).table, pd.DataFrame)
