@@ -12,7 +12,10 @@ def stan_log_densities(problem, points, folder):
     write_json(folder / "points.json", {"params_r": points})
     arguments = "log_prob unconstrained_params=points.json data file=data.json output sig_figs=18"
     done = subprocess.run(
-        [executable(problem.program), *arguments.split()], cwd=folder, capture_output=True, text=True
+        [executable(problem.program), *arguments.split()],
+        cwd=folder,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout[-500:] + done.stderr
     table = read_csv(folder / "output.csv")

@@ -24,8 +24,8 @@ def stan_sampler(
     spec: Spec, marginal: tuple[Any, Mode] | None, settings: Settings, progress: Progress
 ) -> Iterator[Sampler]:
     """Chains whose files last as long as the context."""
-    problem = stan_problem(spec, marginal)
+    rngs = settings.generators()
+    problem = stan_problem(spec, marginal, rngs[0])
     compiled = executable(problem.program)
     with TemporaryDirectory(prefix="lavbridge-") as folder:
-        rngs = settings.generators()
         yield StanSampler(spec.program, problem, compiled, Path(folder), settings, progress, rngs)

@@ -15,7 +15,7 @@ from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.likelihood import likelihood_and_mode
 from lavbridge.density.orientation import oriented_mode
 from lavbridge.density.values import constrain, evaluate
-from lavbridge.errors import LavbridgeError
+from lavbridge.errors import LavbridgeError, LavbridgeWarning, listing, warn
 from lavbridge.kernels import instructions as op
 from lavbridge.model import expressions
 from lavbridge.model.spec import Spec
@@ -29,7 +29,7 @@ def export(spec: Spec, folder: str | PathLike[str]) -> Path:
     """Write `model.stan`, `data.json`, `init_1.json` to `init_4.json` and `names.csv`."""
     rng, folder = np.random.default_rng(0), Path(folder)
     with single_threaded_blas():
-        problem = stan_problem(spec, likelihood_and_mode(spec, rng))
+        problem = stan_problem(spec, likelihood_and_mode(spec, rng), rng)
         u, unseen = problem.starts(_CHAINS, rng)
     white = np.linalg.solve(problem.mode.root, (u - problem.mode.u).T).T
     rows, report = _report(spec)
@@ -74,6 +74,12 @@ def _report(spec: Spec) -> tuple[list[int], Variables]:
         if row.role is Role.DEFINED and row.lhs in named:
             values[k] = named[row.lhs]
     reported = [k for k in spec.reported if k in values]
+    if left_out := [rows[k].name for k in spec.reported if k not in values]:
+        warn(
+            f"The Stan program does not report {listing(left_out)}: it evaluates only arithmetic, "
+            "powers, exp and log. Add a line for each to its generated quantities.",
+            LavbridgeWarning,
+        )
     tape = writer.tape(writer.value(0.0), [], [], [values[k].slot() for k in reported])
     code, numbers = instructions(tape)
     return reported, {

@@ -6,10 +6,12 @@ from typing import Any
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
+from lavbridge.backends.stan.augmented import augmented_data
 from lavbridge.backends.stan.continuous import pattern_data
 from lavbridge.backends.stan.model_data import Variables, model_data
 from lavbridge.backends.stan.quadrature import quadrature_data
 from lavbridge.backends.stan.twolevel import cluster_data
+from lavbridge.density.completions import augmented_mode, new_completion
 from lavbridge.density.mode import Mode, chain_starts
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.errors import ModelError
@@ -17,6 +19,9 @@ from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.kernels.target import Target
 from lavbridge.kernels.twolevel import Clusters
 from lavbridge.model.spec import Spec
+
+# A draw takes about seven gradients, each some nine times as dear as a native one.
+_STEPS_BY_SLOWDOWN = 60
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,10 @@ class Problem:
         return u, rng.standard_normal((chains, self.n_unseen))
 
 
-def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None) -> Problem:
+def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) -> Problem:
     """`marginal` is the native likelihood with its mode, or None if there is no such likelihood."""
     if marginal is None:
-        raise ModelError("backend='stan' cannot fit this model. Use 'gibbs' or 'nuts'.")
+        return _augmented_problem(spec, rng)
     likelihood, mode = marginal
     if isinstance(likelihood, Quadrature):
         program, data = "quadrature", quadrature_data(spec, likelihood)
@@ -48,4 +53,23 @@ def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None) -> Problem:
     else:
         program, data = "continuous", pattern_data(likelihood)
     target = new_target(spec, likelihood)
-    return Problem(program, model_data(spec, mode) | data, mode, target, 60 * gradient_cost(target))
+    return Problem(
+        program,
+        model_data(spec, mode) | data,
+        mode,
+        target,
+        _STEPS_BY_SLOWDOWN * gradient_cost(target),
+    )
+
+
+def _augmented_problem(spec: Spec, rng: Generator) -> Problem:
+    if spec.graph.n_levels > 1:
+        raise ModelError(
+            "backend='stan' cannot fit ordinal items in a two-level model. "
+            "The backends 'gibbs' and 'nuts' fit them."
+        )
+    completion, data = new_completion(spec, reduce=False), augmented_data(spec)
+    mode, n_cells = augmented_mode(spec, completion, rng), data["n_answers"] + data["n_values"]
+    cost = _STEPS_BY_SLOWDOWN * gradient_cost(completion.target) + 15.0 * n_cells
+    variables = model_data(spec, mode) | data
+    return Problem("augmented", variables, mode, completion.target, cost, data["n_unseen"])

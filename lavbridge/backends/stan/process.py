@@ -73,7 +73,7 @@ class Processes:
                     iteration = int(found[1])
                 elif iteration and _LEFT_SUPPORT in line:
                     left.append(iteration - 1)
-        if process.returncode:
+        if process.returncode or not iteration:
             raise SetupError(
                 f"Stan stopped with status {process.returncode}. Try backend='nuts', or delete "
                 f"{command[0]} to have it compiled again. Stan said:\n{''.join(last_lines)}"

@@ -1,11 +1,15 @@
 """Finds CmdStan, and compiles each program of `stan/` once into the user's cache."""
 
 import hashlib
+import json
 import os
 import platform
 import re
+import signal
+import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +23,10 @@ _MAKE_OPTIONS = {
     "CXXFLAGS_PROGRAM": "-DSTAN_NO_RANGE_CHECKS",
     "PRECOMPILED_HEADERS": "false",
 }
+_COMPILE = (
+    "import cmdstanpy, json, sys; "
+    "cmdstanpy.compile_stan_file(sys.argv[1], cpp_options=json.loads(sys.argv[2]))"
+)
 _HOW_TO_INSTALL = (
     "Install it with `conda install -c conda-forge cmdstan cxx-compiler make` and activate the "
     "environment, or set CMDSTAN to its folder. The backends 'gibbs' and 'nuts' work without it."
@@ -82,21 +90,42 @@ def _toolchain() -> tuple[object, ...]:
 
 def _compile(program: str, text: str, path: Path) -> None:
     """Build in a scratch folder, so that the cache never holds half an executable."""
-    import cmdstanpy
-
     print(
-        f"Compiling the Stan program for {program} models. This takes about a minute, once.",
+        f"lavbridge is compiling its Stan program '{program}'. This takes about a minute, once.",
         file=sys.stderr,
         flush=True,
     )
-    with TemporaryDirectory(dir=path.parent) as scratch, cmdstanpy.disable_logging():
+    with TemporaryDirectory(dir=path.parent) as scratch:
         stan_file = Path(scratch) / f"{program}.stan"
         stan_file.write_text(text, "utf-8")
-        try:
-            built = cmdstanpy.compile_stan_file(stan_file, cpp_options=dict(_MAKE_OPTIONS))
-        except ValueError as error:
+        if complaint := _run_compiler(stan_file):
             raise SetupError(
                 f"CmdStan could not compile. It needs make and a C++ compiler. {_HOW_TO_INSTALL}\n"
-                f"{str(error)[-2000:]}"
-            ) from error
-        os.replace(built, path)
+                f"{complaint[-2000:]}"
+            )
+        os.replace(stan_file.with_suffix(path.suffix), path)
+
+
+def _run_compiler(stan_file: Path) -> str:
+    """Returns what went wrong, if anything.
+
+    cmdstanpy changes the working directory and cannot stop the compiler that it starts, so it gets
+    a process group of its own.
+    """
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", _COMPILE, stan_file, json.dumps(_MAKE_OPTIONS)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        process_group=0 if os.name == "posix" else None,
+    ) as process:
+        try:
+            output = process.communicate()[0]
+        except KeyboardInterrupt:
+            if os.name == "posix":
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGINT)
+            process.communicate()
+            raise
+    return (output or f"Status {process.returncode}.") if process.returncode else ""

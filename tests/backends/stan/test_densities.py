@@ -4,13 +4,17 @@ import re
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import lavbridge as lb
 from lavbridge.backends.stan.problem import stan_problem
 from lavbridge.density.likelihood import marginal_likelihood
 from lavbridge.density.mode import Mode, spread_around, valid_point
+from lavbridge.density.quadrature import values_at
 from lavbridge.density.target import log_densities, new_target
+from lavbridge.density.values import constrain, implied_moments
 from lavbridge.kernels.quadrature import Grid, Quadrature, new_work
+from lavbridge.model.moments import sort_by_pattern
 from tests.support import clusters
 from tests.support.examples import HS, democracy, holzinger
 from tests.support.generated import generate
@@ -28,7 +32,7 @@ def assert_same_density(spec, folder):
     start = valid_point(spec, target, spec.program, rng)
     u = spread_around(target, start, np.diag(0.2 / spec.program.spread), 4, rng, slack=1e4)
     root = np.tril(rng.uniform(-0.1, 0.1, (d, d))) + np.eye(d)
-    problem = stan_problem(spec, (likelihood, Mode(start, root)))
+    problem = stan_problem(spec, (likelihood, Mode(start, root)), rng)
     density, gradient = log_densities(target, u)
     found, found_gradient = stan_log_densities(
         problem, np.linalg.solve(root, (u - start).T).T, folder
@@ -146,3 +150,44 @@ ITEMS = {
 def test_items(name, tmp_path):
     syntax, options = ITEMS[name]
     assert_same_density(item_model(syntax, **options).spec, tmp_path)
+
+
+def sequential_log_density(spec, u, scores):
+    """The density that `augmented.stan` describes, one person and variable at a time."""
+    graph, cases, values = spec.graph, spec.data.cases, values_at(spec, u)
+    means, covs = implied_moments(graph, values)
+    total, scores = constrain(spec.program.folded, u)[1], list(scores[::-1])
+    y, x = (cases.values[:, spec.data.columns(n)] for n in (graph.observed, graph.covariates))
+    order = sorted(range(y.shape[1]), key=lambda j: graph.observed[j] in spec.data.categories)
+    for person in sort_by_pattern(~np.isnan(y[:, order]), cases.group)[0]:
+        block = cases.group[person]
+        center, cov = graph.center[block], covs[block]
+        mean = means[block] @ np.r_[1, x[person] - center[1 : graph.n_z]] + center[graph.n_z :]
+        seen = [j for j in order if not np.isnan(y[person, j])]
+        for j in seen:
+            value, sd = y[person, j], np.sqrt(cov[j, j])
+            if graph.observed[j] in spec.data.categories:
+                own = graph.thresholds[(graph.thresholds[:, 1:3] == (block, j)).all(axis=1), 0]
+                cuts = np.r_[-np.inf, np.sort(values[own]), np.inf][int(value) : int(value) + 2]
+                low, high = norm.cdf(cuts, mean[j], sd)
+                score = scores.pop() if j != seen[-1] else 0.0
+                total += np.log(high - low) - score**2 / 2
+                value = norm.ppf(low + norm.cdf(score) * (high - low), mean[j], sd)
+            else:
+                total += norm.logpdf(value, mean[j], sd)
+            slopes = cov[j] / cov[j, j]
+            mean, cov = mean + slopes * (value - mean[j]), cov - np.outer(slopes, cov[j])
+    assert not scores
+    return total
+
+
+def test_items_whose_responses_are_parameters(tmp_path):
+    syntax = ONE + "f =~ c1\n y1 ~~ y2\n c2 ~ y5 + f\n y5 ~ x\n f ~ x"
+    spec, rng = item_model(syntax, group="g").spec, np.random.default_rng(1)
+    assert marginal_likelihood(spec) is None
+    problem = stan_problem(spec, None, rng)
+    u, scores = problem.starts(3, rng)
+    white = np.linalg.solve(problem.mode.root, (u - problem.mode.u).T).T
+    found = stan_log_densities(problem, np.hstack([white, scores]), tmp_path)[0]
+    expected = np.array([sequential_log_density(spec, *at) for at in zip(u, scores, strict=True)])
+    np.testing.assert_allclose(found - found[0], expected - expected[0], rtol=0, atol=1e-8)

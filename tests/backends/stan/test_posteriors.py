@@ -1,0 +1,109 @@
+"""Fits on Stan against the native samplers, closed forms and published results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from arviz_stats.base import array_stats
+from scipy import stats
+
+import lavbridge as lb
+from tests.support import clusters
+from tests.support.agreement import assert_same_posterior
+from tests.support.examples import HS, PISA_ITEMS, democracy, holzinger, pisa
+from tests.support.items import responses
+
+CONSTRAINED = """
+ind60 =~ x1 + x2 + x3
+dem60 =~ y1 + a*y2 + b*y3 + c*y4
+dem65 =~ y5 + a*y6 + b*y7 + c*y8
+dem60 ~ p*ind60
+dem65 ~ ind60 + q*dem60
+y1 ~~ y5
+y2 ~~ y4 + y6
+a > c
+indirect := p*q
+"""
+
+
+def items(n, n_items):
+    rng = np.random.default_rng(1)
+    cuts = [[0.2], [-0.5, 0.6]] * n_items
+    frame = responses(rng, rng.standard_normal((n, 1)), np.full((n_items, 1), 0.8), cuts[:n_items])
+    return frame.mask(rng.random(frame.shape) < 0.05)
+
+
+MODELS = {
+    "constraints": lambda: lb.Model(CONSTRAINED, democracy()),
+    "groups and free signs": lambda: lb.Model(
+        HS, holzinger(), "cfa", std_lv=True, group="school", group_equal=["loadings", "intercepts"]
+    ),
+    "two levels": lambda: lb.Model(
+        clusters.ONE_FACTOR,
+        clusters.clustered([4, 8] * 50, between_sd=1.0).assign(
+            y2=lambda frame: frame["y2"].mask(frame.index < 3)
+        ),
+        cluster="school",
+    ),
+    "items with a residual correlation": lambda: lb.Model(
+        "f =~ y1 + y2 + y3 + y4\ny1 ~~ y2",
+        items(100, 4),
+        ordered=True,
+        std_lv=True,
+        priors={"lambda": "normal(0.8,0.3)"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_three_back_ends_agree(name):
+    model = MODELS[name]()
+    fit = model.sample(backend="stan", seed=1)
+    assert fit.backend == "stan" and fit.converged
+    for backend in ("nuts", "gibbs"):
+        assert_same_posterior(fit, model.sample(backend=backend, seed=1))
+
+
+@pytest.mark.parametrize(("scale", "power"), [("sd", 1), ("var", 2), ("prec", -2)])
+def test_a_variance_prior_is_on_the_scale_that_it_names(scale, power):
+    y = np.array([-1.5, 0.4, 0.9, 2.1])
+    syntax = f'y ~~ prior("gamma(2,1)[{scale}]")*y\ny ~ 0*1'
+    fit = lb.sem(syntax, pd.DataFrame({"y": y}), backend="stan", seed=1, draws=2000)
+    found = fit.draws()["y~~y"].to_numpy().reshape(4, -1) ** (power / 2)
+    grid = np.linspace(1e-3, 40, 40_000)
+    weights = stats.gamma.pdf(grid, 2) * stats.norm.pdf(y[:, None], 0, grid ** (1 / power)).prod(0)
+    assert abs(found.mean() - np.average(grid, weights=weights)) < 4 * array_stats.mcse(found)
+
+
+def test_the_edge_of_the_support_is_no_divergence():
+    # The data prefer loadings outside the circle, and no transform keeps the sampler inside.
+    model = lb.Model("f =~ x4 + a*x5 + b*x6\na^2 + b^2 < 2", holzinger())
+    assert model.spec.program.search is not model.spec.program.folded
+    fit = model.sample(backend="stan", seed=1)
+    radius = fit.draws()[["f=~x5", "f=~x6"]].pow(2).sum(axis=1)
+    assert fit.converged and 1.99 < radius.max() < 2
+    assert_same_posterior(fit, model.sample(backend="gibbs", seed=1))
+
+
+def test_merkles_table_for_seven_pisa_items():
+    fit = lb.cfa(
+        "f1 =~ " + " + ".join(PISA_ITEMS),
+        pisa(),
+        ordered=PISA_ITEMS,
+        std_lv=True,
+        priors=lb.dpriors() | {"tau": "normal(0,.28)", "lambda": "normal(.4,.2)"},
+        backend="stan",
+        draws=5000,
+        seed=1,
+    )
+    means = fit.draws().mean()
+    loadings = [0.774, 0.812, 0.328, 0.660, 0.486, 0.718, 0.700]
+    thresholds = [0.139, 0.189, -0.648, -0.157, -0.039, -0.137, -0.164]
+    assert list(means[[f"f1=~{y}" for y in PISA_ITEMS]]) == pytest.approx(loadings, abs=0.015)
+    assert list(means[[f"{y}|t1" for y in PISA_ITEMS]]) == pytest.approx(thresholds, abs=0.015)
+
+
+def test_two_level_items_are_refused_with_the_back_ends_that_fit_them():
+    frame = clusters.clustered([5] * 30)
+    frame[["y1", "y2", "y3"]] = frame[["y1", "y2", "y3"]] > 2
+    with pytest.raises(lb.ModelError, match="'gibbs' and 'nuts'"):
+        lb.sem(clusters.ONE_FACTOR, frame, cluster="school", ordered=True, backend="stan")

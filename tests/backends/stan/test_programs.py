@@ -1,0 +1,105 @@
+"""The cache of compiled programs, with a stand-in for `make` so that nothing is compiled twice."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import lavbridge as lb
+from lavbridge.backends.stan import programs
+from tests.support.examples import holzinger
+
+COMPILE = "from lavbridge.backends.stan.programs import executable; print(executable('continuous'))"
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(programs, "cache_folder", lambda: tmp_path / "my cache")
+    return tmp_path / "my cache"
+
+
+@pytest.fixture
+def make(tmp_path, monkeypatch):
+    """Sets the commands of a `make` that notes its process id in `calls`."""
+
+    def install(commands):
+        script = tmp_path / "make"
+        script.write_text(
+            f"#!/bin/sh\nfor target; do :; done\necho $$ >>{tmp_path}/calls\n{commands}\n"
+        )
+        script.chmod(0o755)
+        monkeypatch.setenv("MAKE", str(script))
+        return tmp_path / "calls"
+
+    return install
+
+
+def compiling(cache):
+    return subprocess.Popen(
+        [sys.executable, "-c", COMPILE],
+        env=os.environ | {"LAVBRIDGE_CACHE": str(cache)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lb.Model("f =~ x4 + x5 + x6", holzinger())
+
+
+def test_of_two_processes_one_compiles_and_says_so(make, cache):
+    calls = make('sleep 2; echo built >"$target"')
+    (first, said), (second, also) = (p.communicate() for p in [compiling(cache), compiling(cache)])
+    assert first == second and first.startswith(str(cache))
+    assert len(calls.read_text().split()) == 1 and (said + also).count("compiling") == 1
+
+
+def test_another_source_is_compiled_anew(make, cache, monkeypatch):
+    calls, text = make('echo built >"$target"'), programs.source("continuous")
+    first = programs.executable("continuous")
+    assert programs.executable("continuous") == first
+    monkeypatch.setattr(programs, "source", lambda name: text + "// changed")
+    assert programs.executable("continuous") != first
+    assert len(calls.read_text().split()) == 2
+
+
+def test_ctrl_c_stops_the_compiler(make, cache):
+    calls, process = make("exec sleep 600"), compiling(cache)
+    while process.poll() is None and not (calls.exists() and calls.read_text()):
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.communicate()[1]
+    state = ["ps", "-o", "stat=", "-p", calls.read_text().strip()]
+    assert subprocess.run(state, capture_output=True, text=True).stdout[:1] in ("", "Z")
+    assert [path for path in (cache / "stan").iterdir() if path.suffix != ".lock"] == []
+
+
+def test_a_failure_to_compile_is_explained(make, cache, model):
+    make("echo 'c++: not found'; exit 2")
+    with pytest.raises(lb.SetupError, match=r"(?s)C\+\+ compiler.*c\+\+: not found"):
+        model.sample(backend="stan")
+
+
+def test_a_program_that_fails_is_quoted(make, cache, model):
+    make("""printf '#!/bin/sh\\necho no libtbb; exit 127' >"$target"; chmod +x "$target" """)
+    with pytest.raises(lb.SetupError, match=r"(?s)status 127.*no libtbb"):
+        model.sample(backend="stan")
+
+
+def test_a_cache_that_cannot_be_written_is_named(cache, model):
+    cache.touch()
+    with pytest.raises(lb.SetupError, match="LAVBRIDGE_CACHE"):
+        model.sample(backend="stan")
+
+
+def test_without_cmdstan_only_sampling_in_stan_fails(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("CMDSTAN", str(tmp_path / "nothing"))
+    with pytest.raises(lb.SetupError, match="conda install"):
+        model.sample(backend="stan")
+    assert model.sample(backend="nuts", seed=1).converged
+    assert (model.export_stan(tmp_path / "export") / "model.stan").exists()
