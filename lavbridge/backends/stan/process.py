@@ -9,7 +9,7 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +48,12 @@ class Processes:
         with ThreadPoolExecutor(min(cores, len(commands))) as pool:
             try:
                 futures = [pool.submit(self._follow, command) for command in commands]
-                for future in as_completed(futures):
-                    future.result()
+                waiting = set(futures)
+                while waiting:
+                    # Not every system lets Ctrl-C into a wait that has no end.
+                    finished, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
+                    for future in finished:
+                        future.result()
             finally:
                 with self._lock:
                     self._stopped = True

@@ -58,10 +58,10 @@ def test_chains_go_on_over_many_runs_until_they_have_converged(model, monkeypatc
 
 
 def test_divergences_are_reported_after_more_cautious_warm_ups(model, monkeypatch):
-    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.001,))
+    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.1,))
     with pytest.warns(lb.ConvergenceWarning, match="diverged"):
         model.sample(backend="stan", seed=1, draws=200)
-    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.001, 0.9))
+    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.1, 0.9))
     assert model.sample(backend="stan", seed=1).converged
 
 
