@@ -67,6 +67,15 @@ def _check_covariates(spec: Spec, values: Floats, index: pd.Index) -> None:
         )
 
 
+def take(cases: Cases, rows: Ints) -> Cases:
+    """Some of the rows, with their clusters renumbered."""
+    cluster = labels = None
+    if cases.cluster is not None and cases.cluster_labels is not None:
+        cluster, kept = pd.factorize(cases.cluster[rows])
+        labels = cases.cluster_labels[kept]
+    return Cases(cases.values[rows], cases.group[rows], cases.index[rows], cluster, labels)
+
+
 def are_numbers(categories: tuple[Any, ...]) -> bool:
     """Whether an item's categories are numbers, or False and True, in rising order."""
     return all(isinstance(c, Real) for c in categories) and list(categories) == sorted(categories)

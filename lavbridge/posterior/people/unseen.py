@@ -15,6 +15,7 @@ from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.chain import Chain
+from lavbridge.posterior.people.frames import take
 from lavbridge.posterior.people.mixing import spaced, sweeps_needed
 from lavbridge.posterior.people.noise import independent, keyed, stratified
 
@@ -72,7 +73,7 @@ def distinct_cases(cases: Cases) -> tuple[Cases, Ints]:
     rows = np.column_stack([cases.group, np.nan_to_num(cases.values, nan=np.inf)])
     whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     _, first, inverse = np.unique(whole, return_index=True, return_inverse=True)
-    return Cases(cases.values[first], cases.group[first], cases.index[first]), inverse
+    return take(cases, first), inverse
 
 
 def node_moments(

@@ -1,0 +1,1 @@
+"""Pictures of a fit. Importing a module here imports Matplotlib."""

@@ -1,0 +1,72 @@
+"""Items' response and information curves along a factor, draw by draw.
+
+Given the factor, an item's continuous response is normal. Covariates stand at their means, the
+cluster is an average one, and other factors are integrated out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from lavbridge.arrays import Floats
+from lavbridge.density.values import implied_moments
+from lavbridge.model.spec import Spec
+from lavbridge.posterior.people.layers import cuts_of
+from lavbridge.posterior.standardize import total_variances
+
+_POINTS, _REACH = 121, 3.5  # the grid, in SDs of the factor
+
+
+class Curves(NamedTuple):
+    """One item along one factor."""
+
+    x: Floats  # (point,)
+    response: Floats  # (draw, point, category): probabilities, or one column of expected values
+    information: Floats  # (draw, point)
+
+
+class Measurement:
+    """One group's level-1 moments at some draws of the table."""
+
+    def __init__(self, spec: Spec, values: Floats, group: int) -> None:
+        graph = spec.graph
+        mean, cov = implied_moments(graph, values)
+        block, p = group * graph.n_levels, len(graph.observed)
+        means = mean[..., 0] + graph.center[:, graph.n_z :]
+        self._spec, self._mean, self._cov = spec, means[:, block].copy(), cov[:, block]
+        self._mean[:, :p] = means[:, block : block + graph.n_levels, :p].sum(axis=1)
+        self._sd = np.sqrt(total_variances(spec, values)[:, block, graph.n_z - 1 :])
+        self._cuts = cuts_of(spec, values)[:, group]
+
+    def curves(self, item: str, factor: str) -> Curves:
+        """Fisher's information about the factor is the sum over categories of (dP)^2 / P."""
+        j, f = map(self._spec.graph.nodes.index, (item, factor))
+        x = np.median(self._mean[:, f]) + np.median(self._sd[:, f]) * np.linspace(
+            -_REACH, _REACH, _POINTS
+        )
+        slope = (self._cov[:, j, f] / self._cov[:, f, f])[:, None]
+        mean = self._mean[:, j, None] + slope * (x - self._mean[:, f, None])
+        variance = self._cov[:, j, j, None] - slope * self._cov[:, j, f, None]
+        if item not in self._spec.data.categories:
+            exact = variance < 1e-12 * self._cov[:, j, j, None]
+            information = slope**2 / np.where(exact, np.nan, variance)
+            return Curves(x, mean[..., None], np.broadcast_to(information, mean.shape))
+        cuts = self._cuts[:, None, j, : len(self._spec.data.categories[item]) + 1]
+        z = (cuts - mean[..., None]) / np.sqrt(variance)[..., None]
+        # Differences of probabilities near 1 would be rounding error.
+        chances = np.where(z[..., :-1] > 0, -np.diff(ndtr(-z)), np.diff(ndtr(z)))
+        steps = np.diff(np.exp(-(z**2) / 2)) ** 2 / (2 * np.pi)
+        information = slope**2 / variance * (steps / np.maximum(chances, 1e-300)).sum(axis=2)
+        return Curves(x, chances, information)
+
+    def are_independent(self, items: list[str], factor: str) -> bool:
+        """Whether the items are independent given the factor, so that their information adds up."""
+        nodes, f = (
+            [self._spec.graph.nodes.index(n) for n in items],
+            self._spec.graph.nodes.index(factor),
+        )
+        cov = self._cov[0]
+        rest = cov[np.ix_(nodes, nodes)] - np.outer(cov[nodes, f], cov[nodes, f]) / cov[f, f]
+        scale = np.sqrt(np.outer(cov[nodes, nodes], cov[nodes, nodes]))
+        return bool(np.all(np.abs(np.triu(rest, 1)) <= 1e-10 * scale))

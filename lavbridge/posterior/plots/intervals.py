@@ -1,0 +1,87 @@
+"""Rows of points with intervals, in headed panels that flow into columns."""
+
+import math
+from collections.abc import Mapping
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lavbridge.posterior.plots.canvas import legend
+
+_PANEL_ROWS = 32
+_HEADING_ROWS = 3.2  # what a panel's title and axis take
+_MOST_COLUMNS = 4
+
+
+def interval_plot(series: Mapping[str, pd.DataFrame], title: str) -> Figure:
+    """Each frame has the index (section, name) and the columns mean, lower and upper.
+
+    A series whose bounds are all missing is drawn as crosses over the others.
+    """
+    names: dict[str, dict[str, None]] = {}
+    for frame in series.values():
+        for section, name in frame.index:
+            names.setdefault(section, {})[name] = None
+    panels = [
+        (section, part.tolist())
+        for section, own in names.items()
+        for part in np.array_split(list(own), math.ceil(len(own) / _PANEL_ROWS))
+    ]
+    lanes = [label for label, frame in series.items() if frame["lower"].notna().any()]
+    longest = max(len(name) for own in names.values() for name in own)
+    figure, placed = _place(
+        [len(rows) for _, rows in panels], 3.2 + 0.08 * longest, 0.11 + 0.07 * max(len(lanes), 1)
+    )
+    first: dict[str, Axes] = {}
+    for axes, (section, rows) in zip(placed, panels, strict=True):
+        if first.setdefault(section, axes) is not axes:
+            axes.sharex(first[section])
+        _draw(axes, series, lanes, section, rows)
+    figure.suptitle(title)
+    if len(series) > 1:
+        legend(figure)
+    return figure
+
+
+def _place(lengths: list[int], width: float, row_height: float) -> tuple[Figure, list[Axes]]:
+    heights = np.array(lengths) + _HEADING_ROWS
+    wanted = min(_MOST_COLUMNS, math.ceil(heights.sum() / (_PANEL_ROWS + _HEADING_ROWS)))
+    middles = (np.cumsum(heights) - heights / 2) / heights.sum()
+    column = np.unique((middles * wanted).astype(int), return_inverse=True)[1]
+    totals = np.bincount(column, heights)
+    figure = plt.figure(
+        figsize=(max(width * len(totals), 5.5), row_height * totals.max() + 1), layout="constrained"
+    )
+    placed = []
+    for c, part in enumerate(figure.subfigures(1, len(totals), squeeze=False)[0]):
+        ratios = np.array(lengths)[column == c].tolist()
+        cells = part.add_gridspec(
+            len(ratios) + 1, height_ratios=[*ratios, totals.max() - totals[c] + 1e-3]
+        )
+        placed += [part.add_subplot(cells[k]) for k in range(len(ratios))]
+    return figure, placed
+
+
+def _draw(
+    axes: Axes, series: Mapping[str, pd.DataFrame], lanes: list[str], section: str, rows: list[str]
+) -> None:
+    for k, (label, frame) in enumerate(series.items()):
+        shown, y = frame.reindex([(section, name) for name in rows]), np.arange(len(rows))
+        if label not in lanes:
+            axes.plot(shown["mean"], y, "x", color="C3", markersize=5, label=label, zorder=3)
+            continue
+        lane = y + 0.7 * (lanes.index(label) - (len(lanes) - 1) / 2) / len(lanes)
+        axes.hlines(lane, shown["lower"], shown["upper"], color=f"C{k}", linewidth=1.3)
+        axes.plot(shown["mean"], lane, "o", color=f"C{k}", markersize=3.5, label=label)
+    axes.set_yticks(range(len(rows)), rows)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.set_title(section, loc="left", fontweight="bold")
+    axes.tick_params(axis="y", length=0)
+    axes.locator_params(axis="x", nbins=5)
+    axes.grid(axis="y", color="0.93", linewidth=0.6)
+    axes.set_axisbelow(True)
+    if axes.get_xlim()[0] < 0 < axes.get_xlim()[1]:
+        axes.axvline(0, color="0.7", linewidth=0.8, zorder=0)
