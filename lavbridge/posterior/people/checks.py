@@ -1,7 +1,6 @@
 """Predictive checks: a statistic of the data beside the same statistic of replicated data."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from lavbridge.arrays import Floats
 from lavbridge.density.patterns import cases_of
-from lavbridge.errors import LavbridgeWarning, ModelError, listing
+from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import checked_count, data_frame
 from lavbridge.posterior.people.mixing import spaced
@@ -63,11 +62,9 @@ def ppmc_table(found: Discrepancies, prob: float = 0.95) -> pd.DataFrame:
             np.mean(replicated > observed),
         )
     if (partly := ~np.isnan(found.observed).all(axis=0) & ~defined.all(axis=0)).any():
-        warnings.warn(
+        warn(
             f"{listing(found.names[partly])}: undefined in up to {(~defined[:, partly]).sum(0).max()} "
             f"of {len(defined)} replicated data sets, which are left out.",
-            LavbridgeWarning,
-            stacklevel=3,
         )
     return pd.DataFrame(table, found.names, ["observed", "replicated", "lower", "upper", "ppp"])
 

@@ -81,6 +81,11 @@ def are_numbers(categories: tuple[Any, ...]) -> bool:
     return all(isinstance(c, Real) for c in categories) and list(categories) == sorted(categories)
 
 
+def value_name(value: Any) -> str:
+    """A category or label as text. A hole in a column of whole numbers must not turn 1 into 1.0."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def decode(codes: Floats, categories: tuple[Any, ...]) -> Any:
     """The categories that codes stand for: as numbers, or else as an ordered Categorical."""
     holes = np.isnan(codes)

@@ -1,6 +1,5 @@
 """How many sweeps over y* it takes to forget the previous parameter draw."""
 
-import warnings
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.errors import LavbridgeWarning
+from lavbridge.errors import warn
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
@@ -87,10 +86,8 @@ def _first_forgotten(histories: list[Floats]) -> int:
     for lag in _LAGS:
         if all(_memory(history, lag) < _FORGOTTEN for history in histories):
             return lag
-    warnings.warn(
+    warn(
         "The responses behind the ordinal items mix slowly, so scores and imputations may lag "
         "behind their parameter draws. Look for a loading or a residual correlation near its limit.",
-        LavbridgeWarning,
-        stacklevel=2,
     )
     return 4 * _LAGS[-1]

@@ -12,7 +12,7 @@ from lavbridge.errors import DataError, ModelError, listing, suggestion
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.frames import are_numbers, cases_for, decode
+from lavbridge.posterior.people.frames import are_numbers, cases_for, decode, value_name
 from lavbridge.posterior.people.layers import cuts_of, modelled
 from lavbridge.posterior.people.unseen import Mixture, distinct_cases, node_moments
 
@@ -92,4 +92,6 @@ def _ordinal_columns(name: str, categories: tuple[Any, ...], shares: Floats) -> 
     else:
         likeliest = np.where(np.isnan(shares[:, 0]), np.nan, shares.argmax(axis=1))
         columns = {name: decode(likeliest, categories)}
-    return columns | {f"{name}={category}": shares[:, k] for k, category in enumerate(categories)}
+    return columns | {
+        f"{name}={value_name(category)}": shares[:, k] for k, category in enumerate(categories)
+    }

@@ -9,7 +9,7 @@ from lavbridge.arrays import Floats
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.people.frames import are_numbers
+from lavbridge.posterior.people.frames import are_numbers, value_name
 from lavbridge.posterior.people.unseen import covariates_of
 
 type Statistic = Callable[[Floats, list[str], Mapping[str, Any]], dict[str, float]]
@@ -52,7 +52,9 @@ def _category_shares(
     shares = {}
     for name, column in zip(names, y.T, strict=True):
         for category, number in zip(categories[name], _numbers(categories[name]), strict=True):
-            shares[f"{name}={category}"] = (column == number).sum() / (~np.isnan(column)).sum()
+            shares[f"{name}={value_name(category)}"] = (column == number).sum() / (
+                ~np.isnan(column)
+            ).sum()
     return shares
 
 
@@ -91,7 +93,9 @@ def ready_made(spec: Spec, check: str) -> Callable[[Floats], dict[str, float]]:
             f"Use a function, or one of {listing(map(repr, READY_MADE))}."
         )
     data, names, group = spec.data, _items(spec, check), cases_of(spec).group
-    suffixes = [f" ({label})" for label in data.group_labels] if data.n_groups > 1 else [""]
+    suffixes = (
+        [f" ({value_name(label)})" for label in data.group_labels] if data.n_groups > 1 else [""]
+    )
 
     def statistic(values: Floats) -> dict[str, float]:
         y = values.take(data.columns(tuple(names)), axis=1)

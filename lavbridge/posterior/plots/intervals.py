@@ -1,5 +1,6 @@
 """Rows of points with intervals, in headed panels that flow into columns."""
 
+import itertools
 import math
 from collections.abc import Mapping
 
@@ -9,11 +10,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lavbridge.arrays import Floats, Ints
 from lavbridge.posterior.plots.canvas import legend
 
 _PANEL_ROWS = 32
 _HEADING_ROWS = 3.2  # what a panel's title and axis take
-_MOST_COLUMNS = 4
+_MOST_COLUMNS = 5
 
 
 def interval_plot(series: Mapping[str, pd.DataFrame], title: str) -> Figure:
@@ -46,11 +48,23 @@ def interval_plot(series: Mapping[str, pd.DataFrame], title: str) -> Figure:
     return figure
 
 
+def _pack(heights: Floats, room: int) -> Ints:
+    """The column of each panel, when columns of some height are filled in turn."""
+    columns, column, used = [], 0, 0.0
+    for height in heights:
+        column, used = (column, used + height) if used + height <= room else (column + 1, height)
+        columns.append(column)
+    return np.array(columns)
+
+
 def _place(lengths: list[int], width: float, row_height: float) -> tuple[Figure, list[Axes]]:
     heights = np.array(lengths) + _HEADING_ROWS
     wanted = min(_MOST_COLUMNS, math.ceil(heights.sum() / (_PANEL_ROWS + _HEADING_ROWS)))
-    middles = (np.cumsum(heights) - heights / 2) / heights.sum()
-    column = np.unique((middles * wanted).astype(int), return_inverse=True)[1]
+    column = next(
+        packed
+        for room in itertools.count(math.ceil(heights.max()))
+        if (packed := _pack(heights, room))[-1] < wanted
+    )
     totals = np.bincount(column, heights)
     figure = plt.figure(
         figsize=(max(width * len(totals), 5.5), row_height * totals.max() + 1), layout="constrained"

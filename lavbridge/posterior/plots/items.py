@@ -11,6 +11,7 @@ from lavbridge.arrays import Floats
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.people.frames import value_name
 from lavbridge.posterior.people.mixing import spaced
 from lavbridge.posterior.people.unseen import reported_values
 from lavbridge.posterior.plots.canvas import grid, legend, styled
@@ -43,9 +44,12 @@ def plot_items(posterior: Posterior, items: Names, kind: str, group: Any, prob: 
                 prob,
                 color="C0" if (item, factor) in pairs else "C1",
             )
-            axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         else:
             _responses(axes, curve, spec, item, prob)
+    if kind == "information":
+        top = max(axes.get_ylim()[1] for axes in panels[: len(pairs)])
+        for axes in panels:
+            axes.set_ylim(0, max(top, axes.get_ylim()[1]) * 1.05)
     ordinal = [item in spec.data.categories for item, _ in pairs]
     response = ["Category probability"] * any(ordinal) + ["Expected response"] * (not all(ordinal))
     what = "Information" if kind == "information" else " or ".join(response).capitalize()
@@ -96,15 +100,20 @@ def _responses(axes: Axes, curve: Curves, spec: Spec, item: str, prob: float) ->
         _band(axes, curve.x, curve.response[..., 0], prob, color="0.3")
         return
     by_size = sorted(spec.data.categories.values(), key=len, reverse=True)
-    known = list(dict.fromkeys(str(value) for values in by_size for value in values))
+    known = list(dict.fromkeys(value_name(value) for values in by_size for value in values))
     shown = list(enumerate(spec.data.categories[item]))
     for k, category in shown[1:] if len(shown) == 2 else shown:
-        place = known.index(str(category))
+        place = known.index(value_name(category))
         color = (
             f"C{place}" if len(known) <= 10 else matplotlib.colormaps["turbo"](place / len(known))
         )
         _band(
-            axes, curve.x, curve.response[..., k], prob, color=color, label=f"response {category}"
+            axes,
+            curve.x,
+            curve.response[..., k],
+            prob,
+            color=color,
+            label=f"response {known[place]}",
         )
     axes.set_ylim(0, 1)
 

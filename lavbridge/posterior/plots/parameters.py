@@ -57,6 +57,8 @@ def plot_trace(posterior: Posterior, names: Names, standardized: bool) -> Figure
             },
         )
     figure: Figure = plots.viz["figure"].item()
+    for axes in figure.axes:
+        axes.set_ylabel("")  # the name is under the density; upright, a long one would overlap
     figure.suptitle(title)
     return figure
 

@@ -14,7 +14,7 @@ from lavbridge.errors import DataError, ModelError, listing, suggestion
 from lavbridge.model.data import Cases
 from lavbridge.model.frames import column
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.frames import cases_for, data_frame, take
+from lavbridge.posterior.people.frames import cases_for, data_frame, take, value_name
 from lavbridge.posterior.people.layers import first_rows
 from lavbridge.posterior.people.mixing import spaced
 from lavbridge.posterior.people.scores import score_array, scored, scores
@@ -71,14 +71,16 @@ class ScorePlots:
         needed = np.flatnonzero(np.isin(whole, whole[rows]))
         some, positions = take(cases, needed), np.searchsorted(needed, rows)
         if self._level == 2 and some.cluster is not None:
-            positions = some.cluster[positions]
+            positions = some.cluster[positions].astype(np.intp)
         figure, panels = grid(len(self._names), (3.0, 2.2))
         for axes, name, draws in zip(
             panels, self._names, self._draws(some, _DENSITY_DRAWS), strict=True
         ):
             for k, (label, position) in enumerate(zip(labels, positions, strict=True)):
                 kind = "row" if self._level == 1 else spec.layout.options.cluster
-                density(axes, draws[:, position], color=f"C{k}", label=f"{kind} {label}")
+                density(
+                    axes, draws[:, position], color=f"C{k}", label=f"{kind} {value_name(label)}"
+                )
             axes.set_xlabel(name)
         legend(figure)
         return figure
@@ -152,11 +154,7 @@ def _split(series: pd.Series) -> dict[str, Ints]:
     """The rows at each of a few values, or on each side of the median of many."""
     if series.nunique() <= _MOST_LEVELS:
         found = series.groupby(series, observed=True).indices
-        names = (f"{value:g}" if isinstance(value, float) else value for value in found)
-        return {
-            f"{series.name} = {name}": rows
-            for name, rows in zip(names, found.values(), strict=True)
-        }
+        return {f"{series.name} = {value_name(value)}": rows for value, rows in found.items()}
     if not pd.api.types.is_numeric_dtype(series):
         raise DataError(f"by={series.name!r} has more than {_MOST_LEVELS} values. Merge some.")
     values, median = series.to_numpy(dtype=float, na_value=np.nan), series.median()

@@ -8,6 +8,7 @@ from pandas.api.types import is_list_like
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
+from lavbridge.posterior.people.frames import value_name
 
 type Names = str | Sequence[str] | None
 
@@ -74,4 +75,4 @@ def chosen_group(spec: Spec, label: Any) -> tuple[int, str]:
         known = f"Its groups are {listing(labels)}." if len(labels) > 1 else "It has no groups."
         raise ModelError(f"The fit has no group {label!r}. {known}")
     number = 0 if label is None else labels.index(label)
-    return number, f"Group {labels[number]}" if len(labels) > 1 else ""
+    return number, f"Group {value_name(labels[number])}" if len(labels) > 1 else ""
