@@ -60,10 +60,12 @@ def density(axes: Axes, draws: Floats, share: float = 1.0, **style: Any) -> None
 
 def legend(figure: Figure) -> None:
     """One legend under the figure, with each label that occurs in its panels."""
+    # Matplotlib's own search would skip a user's label that starts with an underscore.
     found = {
-        label: handle
+        str(artist.get_label()): artist
         for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        for artist in (*axes.patches, *axes.lines)
+        if not str(artist.get_label()).startswith(("_child", "_nolegend_"))
     }
     columns = max(1, min(len(found), int(figure.get_figwidth() / 1.6)))
     figure.legend(found.values(), found.keys(), loc="outside lower center", ncols=columns)

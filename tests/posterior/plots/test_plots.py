@@ -192,7 +192,7 @@ def test_no_labels_overlap_with_25_items(long_test):
     figure = long_test.plot_forest()
     figure.draw_without_rendering()
     texts = [text for axes in figure.axes for text in axes.get_yticklabels()]
-    boxes = [text.get_window_extent() for text in texts]
+    boxes = [text.get_window_extent(figure.canvas.get_renderer()).frozen() for text in texts]
     assert len(boxes) == long_test.draws().shape[1]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert all(figure.bbox.contains(*box.p0) for box in boxes)
