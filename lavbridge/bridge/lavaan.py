@@ -37,11 +37,13 @@ def variables(syntax: str) -> Variables:
 
 def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
+    # The rows are the same either way, but a conditional layout refuses some paths among items.
+    unconditional = {"conditional.x": False, "fixed.x": True} if data.categories else {}
     table = _about_model(
         "model_layout",
         syntax=safe_syntax(syntax, data),
         kind=kind,
-        options=_lavaan_options(options, data),
+        options=unconditional | _lavaan_options(options, data),
         names=data.names,
         n_categories=_n_categories(data),
         n_groups=data.n_groups,
@@ -129,8 +131,6 @@ def _lavaan_options(options: Options, data: Data) -> dict[str, Any]:
         result["cluster"] = ".cluster"
     if data.categories:
         result |= {"parameterization": "theta", "estimator": "WLSMV"}
-    if result.get("fixed.x") is False:
-        result["conditional.x"] = False
     return result
 
 
@@ -139,6 +139,8 @@ def _fit_arguments(spec: Spec) -> dict[str, Any]:
     options["fixed.x"] = bool(spec.graph.covariates)
     if not spec.graph.covariates:
         options["conditional.x"] = False
+    if data.categories:
+        options["parameterization"] = spec.layout.options.parameterization
     if data.description.incomplete.any():
         options["missing"] = "pairwise" if data.categories else "ml"
     if data.cases is None:

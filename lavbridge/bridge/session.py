@@ -95,7 +95,7 @@ def _numbers(version: str | None) -> tuple[int, ...]:
 def _tidy(message: str) -> str:
     """Drop the name of lavaan's internal function and its terminal colours from a message."""
     plain = re.sub(r"\x1b\[[0-9;]*m", "", message)
-    return re.sub(r"^lavaan->\S*\(\):\s*", "", plain.strip()).replace("\n   ", "\n")
+    return re.sub(r"^lavaan->\S*\(\):\s*", "", plain.strip()).replace(" \n   ", " ")
 
 
 def _to_r(ri: Any, value: Any) -> Any:

@@ -43,7 +43,7 @@ def resolve(
             raise ModelError(
                 f"A parameter table already says what is free and tied, so drop {listing(settled)}."
             )
-        model, implied = _from_table(model)
+        model, implied = _from_table(model, given.get("parameterization"))
         kind, given = "lavaan", implied | given
     return Source("\n".join([*_lines("The model", model), *extra]), kind, given, data)
 
@@ -65,11 +65,19 @@ def _from_r(model: Any, with_data: bool) -> tuple[pd.DataFrame, dict[str, Any], 
     return pd.DataFrame(parts["table"]), options, None if rows is None else rows.sort_index()
 
 
-def _from_table(table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
+def _from_table(table: pd.DataFrame, parameterization: Any) -> tuple[str, dict[str, Any]]:
     """Syntax that spells out every row, for lavaan's `lavaan()`, and the options that go with it."""
     records = _records(table)
     rows = [record for record in records if record["op"] not in EXPRESSION_OPERATORS]
     expressions = [record for record in records if record["op"] in EXPRESSION_OPERATORS]
+    options: dict[str, Any] = {"fixed_x": any(map(_is_covariate_moment, rows))}
+    items = {row["lhs"] for row in rows if row["op"] == "|"}
+    residuals = [row for row in rows if row["op"] == "~~" and row["lhs"] == row["rhs"] in items]
+    # Under delta, an item's residual variance looks fixed but follows from the other rows.
+    moved = any(not row["free"] and abs(row["est"] - row["ustart"]) > 1e-8 for row in residuals)
+    if items and (moved or parameterization == "delta"):
+        options |= {"parameterization": "delta", "auto_var": True}
+        rows = [row for row in rows if row["free"] or row not in residuals]
     labels = _label_rows(rows, expressions)
     n_levels = len({row.get("level", "") for row in rows})
     blocks = sorted({row["block"] for row in rows})
@@ -88,9 +96,6 @@ def _from_table(table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
             and not (row["op"] == "|" and number % 2 == 0 and (row["lhs"], block) in above)
         ]
     lines += filter(None, (_expression(record, labels) for record in expressions))
-    options: dict[str, Any] = {"fixed_x": any(map(_is_covariate_moment, rows))}
-    if _is_delta(rows):
-        options["parameterization"] = "delta"
     return "\n".join(lines), options
 
 
@@ -152,15 +157,3 @@ def _expression(record: _Record, labels: Mapping[str, str]) -> str:
         # In effect coding every loading keeps its prior, which a label alone on one side would not.
         return f"0 == {lhs} - ({rhs})"
     return f"{lhs} {record['op']} {rhs}"
-
-
-def _is_delta(rows: list[_Record]) -> bool:
-    """Under delta, an ordinal item's residual variance looks fixed but has moved."""
-    items = {row["lhs"] for row in rows if row["op"] == "|"}
-    return any(
-        row["op"] == "~~"
-        and row["lhs"] in items
-        and not row["free"] > 0
-        and abs(row["est"] - row["ustart"]) > 1e-8
-        for row in rows
-    )

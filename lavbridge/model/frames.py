@@ -37,7 +37,7 @@ def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> D
         categories = {name: _categories(column(kept, name)) for name in ordinal}
         values = encode(kept, names, categories)
     group, group_labels = _groups(kept, options)
-    cases = Cases(values, group, kept.index, *_clusters(kept, options, group))
+    cases = Cases(values, group, kept.index, *cluster_codes(kept, options, group))
     settle_levels(cases, names, variables)
     return from_cases(cases, names, group_labels, categories, n_dropped=len(frame) - len(kept))
 
@@ -207,7 +207,8 @@ def _codes(series: pd.Series, categories: tuple[Any, ...]) -> Floats:
     return codes
 
 
-def _labels(frame: pd.DataFrame, name: Hashable, what: str) -> tuple[Ints, pd.Index]:
+def label_codes(frame: pd.DataFrame, name: Hashable, what: str) -> tuple[Ints, pd.Index]:
+    """Each row's group or cluster, numbered by first appearance, and the labels in that order."""
     series = column(frame, name)
     codes, labels = _distinct(series)
     _refuse(series, codes < 0, f"is a missing {what} label. Fill it in or drop the row")
@@ -218,7 +219,7 @@ def _groups(frame: pd.DataFrame, options: Options) -> tuple[Ints, tuple[Any, ...
     """Groups are in order of first appearance, as in lavaan, unless `group_label` orders them."""
     if options.group is None:
         return np.zeros(len(frame), dtype=np.int64), (None,)
-    codes, labels = _labels(frame, options.group, "group")
+    codes, labels = label_codes(frame, options.group, "group")
     if options.group_label is None:
         return codes, tuple(labels.tolist())
     found, named = list(map(label_text, labels)), list(map(label_text, options.group_label))
@@ -228,12 +229,12 @@ def _groups(frame: pd.DataFrame, options: Options) -> tuple[Ints, tuple[Any, ...
     return position[codes], tuple(labels[np.argsort(position)].tolist())
 
 
-def _clusters(
+def cluster_codes(
     frame: pd.DataFrame, options: Options, group: Ints
 ) -> tuple[Ints | None, pd.Index | None]:
     """A label that recurs in another group names another cluster, as in lavaan."""
     if options.cluster is None:
         return None, None
-    codes, labels = _labels(frame, options.cluster, "cluster")
+    codes, labels = label_codes(frame, options.cluster, "cluster")
     cluster, keys = pd.factorize(group * len(labels) + codes)
     return cluster.astype(np.int64), labels[keys % len(labels)]

@@ -9,6 +9,7 @@ from lavbridge.model.constraints import Relations, relate
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import assign_priors
 from lavbridge.model.degenerate import check_groups
+from lavbridge.model.delta import check_scales
 from lavbridge.model.graph import Graph, path_graph
 from lavbridge.model.layout import Layout
 from lavbridge.model.priors import Prior
@@ -65,6 +66,7 @@ def assemble(
     relations = relate(rows, layout)
     graph = path_graph(rows, covariates, data)
     check_groups(graph, data)
+    check_scales(layout, rows, relations, graph)
     units = find_units(rows, relations, data)
     priors = assign_priors(rows, relations, graph, units, data, by_class)
     priors = {k: (held or {}).get(rows[k].name, prior) for k, prior in priors.items()}

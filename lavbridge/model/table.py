@@ -118,11 +118,6 @@ def _without_placeholders(records: list[dict[str, Any]], n_levels: int) -> list[
 def _check_ordinal_rows(rows: list[Row], data: Data) -> None:
     found: dict[tuple[int, str], set[str]] = defaultdict(set)
     for row in rows:
-        if row.role is Role.SCALE and (row.free or row.value != 1 or row.label):
-            raise ModelError(
-                f"Scale factors such as {row.name} cannot be freed, labelled or set. Say it of the "
-                f'residual variance, {row.lhs}~~{row.lhs}, under parameterization="theta".'
-            )
         if row.lhs in data.categories:
             found[row.group, row.lhs] |= {row.rhs} if row.op == "|" else set()
         elif row.op == "|":

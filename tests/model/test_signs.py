@@ -74,7 +74,7 @@ def test_higher_order_factors_are_aligned_after_their_indicators(hs):
 def test_an_asymmetric_prior_weighs_both_mirror_modes(backend):
     """A balanced scale of two items, against a sum over a grid of both loadings."""
     covariance = np.array([[1.3, -0.85], [-0.85, 1.2]])
-    syntax = "f =~ prior('normal(1,.5)')*a + prior('normal(1,.5)')*b\na ~~ 0.4*a\nb ~~ 0.4*b\nd := .p1. + .p2."
+    syntax = "f =~ p*prior('normal(1,.5)')*a + q*prior('normal(1,.5)')*b\na ~~ 0.4*a\nb ~~ 0.4*b\nd := p + q"
     fit = lb.cfa(
         syntax,
         sample_cov=pd.DataFrame(covariance, [*"ab"], [*"ab"]),

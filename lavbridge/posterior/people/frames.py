@@ -11,7 +11,7 @@ from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import DataError, ModelError, listing
 from lavbridge.model.data import Cases
-from lavbridge.model.frames import _clusters, _labels, encode
+from lavbridge.model.frames import cluster_codes, encode, label_codes
 from lavbridge.model.spec import Spec
 
 
@@ -40,7 +40,7 @@ def cases_for(spec: Spec, frame: pd.DataFrame | None, optional: Sequence[str] = 
     filled = frame.assign(**{name: np.nan for name in absent if not _is_product(name, frame)})
     values, group = encode(filled, data.names, data.categories), _group_numbers(spec, frame)
     _check_covariates(spec, values, frame.index)
-    return Cases(values, group, frame.index, *_clusters(frame, spec.layout.options, group))
+    return Cases(values, group, frame.index, *cluster_codes(frame, spec.layout.options, group))
 
 
 def _is_product(name: str, frame: pd.DataFrame) -> bool:
@@ -51,7 +51,7 @@ def _group_numbers(spec: Spec, frame: pd.DataFrame) -> Ints:
     name, known = spec.layout.options.group, spec.data.group_labels
     if spec.data.n_groups == 1 and name not in frame.columns:
         return np.zeros(len(frame), dtype=np.int64)
-    codes, labels = _labels(frame, "group" if name is None else name, "group")
+    codes, labels = label_codes(frame, "group" if name is None else name, "group")
     for label in labels.tolist():
         if label not in known:
             raise DataError(f"The fit has no group {label!r}. Its groups are {listing(known)}.")
