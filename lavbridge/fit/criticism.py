@@ -65,7 +65,11 @@ class Criticism:
         return residuals.residuals(self._posterior, prob, interval)
 
     def reliability(
-        self, prob: float = 0.95, interval: str = "eti", scale: str | None = None
+        self,
+        prob: float = 0.95,
+        interval: str = "eti",
+        scale: str | None = None,
+        reverse: bool = True,
     ) -> pd.DataFrame:
         """Omega for the sum of each factor's indicators.
 
@@ -74,8 +78,9 @@ class Criticism:
             interval: "eti" or "hdi".
             scale: For ordinal items, "response" sums their codes and "link" the continuous
                 responses behind them. The default is "response", except with two levels.
+            reverse: Whether to reverse items that load the other way before summing.
         """
-        return reliability.reliability(self._posterior, prob, interval, scale)
+        return reliability.reliability(self._posterior, prob, interval, scale, reverse)
 
     def hypothesis(
         self,

@@ -14,6 +14,8 @@ from lavbridge.posterior.measures.covariates import outcomes
 from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
 from lavbridge.posterior.measures.likelihood import casewise_draws
 from lavbridge.posterior.measures.sensitivity import stated_log_prior
+from lavbridge.posterior.people.layers import to_codes
+from lavbridge.posterior.people.unseen import replicates
 
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
 
@@ -79,13 +81,16 @@ def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str
 
 def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
     """Each outcome (chain, draw, row), with the data's holes, and ordinal items as codes."""
-    from lavbridge.posterior.people.unseen import replicates, to_codes
-
-    spec, values = posterior.spec, posterior.values[:, ::step]
+    spec, values, group = (
+        posterior.spec,
+        posterior.values[:, ::step],
+        cases_of(posterior.spec).group,
+    )
     holes = np.isnan(cases_of(spec).values[:, spec.data.columns(spec.graph.observed)])
     drawn = np.empty((holes.shape[1], values[..., 0].size, len(holes)))
-    for s, y in enumerate(replicates(posterior, flat(values), posterior.generator("to_arviz"))):
-        drawn[:, s] = np.where(holes, np.nan, to_codes(spec, flat(values)[s], y)).T
+    draws = flat(values)
+    for s, y in enumerate(replicates(posterior, draws, posterior.generator("to_arviz"))):
+        drawn[:, s] = np.where(holes, np.nan, to_codes(spec, draws[s], y, group)).T
     return {
         name: drawn[spec.graph.observed.index(name)].reshape(*values.shape[:2], -1)
         for name in outcomes(spec)

@@ -1,6 +1,8 @@
 """The Series of fit measures."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from lavbridge.errors import LavbridgeError, ModelError, suggestion, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.effort import require_posterior
-from lavbridge.posterior.measures.likelihood import likelihood_of, totals
+from lavbridge.posterior.measures.likelihood import joint_totals, likelihood_of, totals
 from lavbridge.posterior.measures.margloglik import margloglik
 from lavbridge.posterior.measures.ppp import ppp
 
@@ -25,25 +27,40 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
     for name in wanted:
         if name not in NAMES:
             raise ModelError(f"There is no fit measure {name!r}.{suggestion(name, NAMES)}")
-    found: dict[str, float] = {"npar": _n_parameters(posterior)}
-    notes: dict[str, str] = {}
-    errors: dict[str, float] = {}
+    errors = {}
     if set(wanted) - {"npar", "ppp"}:
         loo.warn_of_simulation_error(posterior)
         errors["logl"] = likelihood_of(posterior).error
-    for together, compute in _SOURCES.items():
-        if asked := [name for name in together if name in wanted]:
-            try:
-                found |= zip(together, compute(posterior), strict=True)
-            except LavbridgeError as error:
-                notes |= dict.fromkeys(asked, str(error))
-    if "looic" in found and {"looic", "p_loo", "se_loo"} & set(wanted):
+    found, notes = _compute(posterior, wanted)
+    if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
         loo.warn_of_high_k(posterior, loo.pointwise(posterior))
     if "margloglik" in found:
-        errors["margloglik"] = checked_margloglik(posterior)["error"]
+        errors["margloglik"] = float(checked_margloglik(posterior)["error"])
     result = pd.Series(found, dtype=float).reindex(wanted)
     result.attrs = {"notes": notes, "errors": errors}
     return result
+
+
+def _compute(posterior: Posterior, wanted: list[str]) -> tuple[dict[str, float], dict[str, str]]:
+    """The measures that can be had, and the reason for each that cannot."""
+    found, notes = {"npar": float(_n_parameters(posterior))}, {}
+    jobs: dict[tuple[str, ...], Callable[[], Iterable[float]]] = {
+        names: partial(source, posterior)
+        for names, source in _SOURCES.items()
+        if set(names) & set(wanted)
+    }
+    if "margloglik" in wanted:
+        # Bridge sampling is compiled and ArviZ's smoothing is not, so they run well side by side.
+        joint_totals(posterior)
+        pool = ThreadPoolExecutor(1)
+        jobs["margloglik",] = pool.submit(jobs["margloglik",]).result
+        pool.shutdown(wait=False)
+    for names, job in jobs.items():
+        try:
+            found |= zip(names, job(), strict=True)
+        except LavbridgeError as error:
+            notes |= {name: str(error) for name in names if name in wanted}
+    return found, notes
 
 
 def checked_margloglik(posterior: Posterior, subject: str = "margloglik") -> pd.Series:

@@ -12,13 +12,13 @@ from lavbridge.posterior.measures.effort import draw_index, flat, remembered, re
 from lavbridge.posterior.measures.likelihood import joint_totals
 from lavbridge.posterior.measures.observed import (
     block_sizes,
-    is_ordinal,
     observed_moments,
     seen_together,
 )
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.residuals import Comparison
 from lavbridge.posterior.measures.saturated import baseline, exogenous_nodes, saturated
+from lavbridge.posterior.people.layers import ordinal_nodes
 from lavbridge.posterior.tables import summarize
 
 
@@ -83,7 +83,7 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
     ]
     center = _correlations(observed_moments(spec, values.mean(axis=0, keepdims=True))[1][0])
     free = exogenous[:, :, None] & exogenous[:, None, :] | np.eye(p, dtype=bool)
-    margins = int(np.isfinite(sample.bounds).sum() + 2 * len(n) * np.sum(~is_ordinal(spec)))
+    margins = int(np.isfinite(sample.bounds).sum() + 2 * len(n) * np.sum(~ordinal_nodes(spec)))
     n_moments = margins + len(n) * p * (p - 1) // 2
     null = _discrepancy(observed, observed * free) - _noise(sample.influence, observed * free)
     return Deviances(
@@ -126,19 +126,24 @@ def _noise(influence: list[Floats], implied: Floats) -> Floats:
 def index_draws(posterior: Posterior) -> dict[str, Floats]:
     """Each index as an array (chain, draw). RMSEA and TLI are NaN without degrees of freedom."""
     found = deviances(posterior)
-    excess, null_excess = found.chisq - found.n_moments, found.baseline_chisq - found.n_moments
+    return _indices(posterior, found.chisq, posterior.values[:, :: found.step])
+
+
+def _indices(posterior: Posterior, chisq: Floats, values: Floats) -> dict[str, Floats]:
+    found = deviances(posterior)
+    excess, null_excess = chisq - found.n_moments, found.baseline_chisq - found.n_moments
     df, null_df = found.n_moments - found.p_d, found.n_moments - found.baseline_p_d
-    exact = len(posterior.spec.program.parameters) == found.n_moments and df < 1
+    # A just-identified model's p_D falls a little short of its parameters by chance or by its priors.
+    exact = len(posterior.spec.program.parameters) >= found.n_moments and df < 1
     df = np.nan if exact or df < 0.5 else df
     misfit = np.maximum(excess, 0.0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        indices = {
-            "rmsea": np.sqrt(found.n_groups * misfit / (df * found.n)),
-            "cfi": 1 - misfit / np.maximum(misfit, max(null_excess, 1e-300)),
-            "tli": 1 - excess / df * null_df / (null_excess if null_excess > 0 else np.nan),
-        }
-    srmr = _srmr(posterior, flat(posterior.values[:, :: found.step])).reshape(*excess.shape, -1)
-    indices["srmr"] = srmr.sum(axis=2)
+    indices = {
+        "rmsea": np.sqrt(found.n_groups * misfit / (df * found.n)),
+        "cfi": 1 - misfit / np.maximum(misfit, max(null_excess, 1e-300)),
+        "tli": 1 - excess / df * null_df / (null_excess if null_excess > 0 else np.nan),
+    }
+    srmr = _srmr(posterior, flat(values)).reshape(*excess.shape, -1)
+    indices["srmr"] = srmr.sum(axis=-1)
     if posterior.spec.graph.n_levels == 2:
         indices |= {"srmr_within": srmr[..., 0], "srmr_between": srmr[..., 1]}
     return indices
@@ -154,7 +159,7 @@ def _srmr(posterior: Posterior, values: Floats) -> Floats:
     )
     members = (block[:, None] == np.arange(graph.n_blocks)) & counted[:, None]
     q = graph.present[:, 1 : graph.n_z].sum(axis=1)
-    size = members.sum(axis=0) + q * (q + 1) / 2 + q * has_means + is_ordinal(spec).sum()
+    size = members.sum(axis=0) + q * (q + 1) / 2 + q * has_means + ordinal_nodes(spec).sum()
     squares = np.concatenate(
         [(comparison.observed - part) ** 2 @ members for part in comparison.implied(values)]
     )
@@ -166,8 +171,13 @@ def fit_indices(
     posterior: Posterior, prob: float = 0.95, interval: str = "eti", draws: bool = False
 ) -> pd.DataFrame:
     """A row of summaries for each index or, with `draws`, a column of draws."""
-    indices, step = index_draws(posterior), deviances(posterior).step
+    indices, found = index_draws(posterior), deviances(posterior)
     values = flat(np.stack(list(indices.values()), axis=2))
     if draws:
-        return pd.DataFrame(values, draw_index(posterior, step), list(indices))
-    return pd.DataFrame(summarize(values, prob, interval), list(indices))
+        return pd.DataFrame(values, draw_index(posterior, found.step), list(indices))
+    # By the definition of p_D, the mean deviance is that at the means plus p_D.
+    at_mean = _indices(
+        posterior, found.chisq.mean(keepdims=True), flat(posterior.values).mean(axis=0)
+    )
+    frame = pd.DataFrame(summarize(values, prob, interval), list(indices))
+    return frame.assign(at_mean=[index.item() for index in at_mean.values()])

@@ -29,7 +29,7 @@ from lavbridge.posterior.measures.effort import (
 )
 from lavbridge.posterior.measures.simulator import Simulator, new_simulator
 
-_BUDGET_MICROSECONDS = 4e5
+_BUDGET_MICROSECONDS = 3e5
 _PART_CELLS = 2**23
 
 

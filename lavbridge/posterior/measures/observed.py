@@ -33,25 +33,10 @@ def centred_rows(spec: Spec) -> Floats:
     return np.column_stack([np.ones(len(values)), values]) - group_centers(spec)[cases.group]
 
 
-def is_ordinal(spec: Spec) -> Bools:
-    """Which observed nodes are ordinal."""
-    return np.array([name in spec.data.categories for name in spec.graph.observed])
-
-
 def is_present(spec: Spec) -> Bools:
     """Which observed nodes each block has."""
     graph = spec.graph
     return graph.present[:, graph.n_z : graph.n_z + len(graph.observed)]
-
-
-def category_bounds(spec: Spec, values: Floats) -> Floats:
-    """An array (..., group, observed node, bound): category c lies between bounds c and c + 1."""
-    row, block, node, k = spec.graph.thresholds.T
-    shape = (spec.data.n_groups, len(spec.graph.observed), k.max(initial=-1) + 3)
-    bounds = np.full((*values.shape[:-1], *shape), np.inf)
-    bounds[..., 0] = -np.inf
-    bounds[..., block // spec.graph.n_levels, node, k + 1] = values[..., row]
-    return bounds
 
 
 def block_sizes(spec: Spec) -> Floats:

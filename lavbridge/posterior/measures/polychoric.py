@@ -16,7 +16,8 @@ from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.effort import remembered
-from lavbridge.posterior.measures.observed import centred_rows, is_ordinal, whitening
+from lavbridge.posterior.measures.observed import centred_rows, whitening
+from lavbridge.posterior.people.layers import ordinal_nodes
 
 _FAR = 8.0  # stands for infinity on the probit scale
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
@@ -27,7 +28,7 @@ class Polychoric(NamedTuple):
 
     mean: Floats  # (group, p, z)
     cov: Floats  # (group, p, p); zero for pairs never seen together
-    bounds: Floats  # (group, p, bound), as `category_bounds` gives them
+    bounds: Floats  # (group, p, bound), as `cuts_of` gives them
     influence: list[
         Floats
     ]  # (row, pair) for each group: the rows' shares of each correlation's error
@@ -42,7 +43,7 @@ def polychoric(posterior: Posterior) -> Polychoric:
             "Residuals and fit indices are not available for ordinal items at two levels. "
             'Use fit_measures()["ppp"] and ppmc().'
         )
-    rows, n_z, ordinal = centred_rows(spec), spec.graph.n_z, is_ordinal(spec)
+    rows, n_z, ordinal = centred_rows(spec), spec.graph.n_z, ordinal_nodes(spec)
     shape = (spec.data.n_groups, len(ordinal))
     mean, cov, influence = np.zeros((*shape, n_z)), np.zeros((*shape, len(ordinal))), []
     bounds = np.full((*shape, 1 + max(map(len, spec.data.categories.values()))), np.nan)

@@ -26,8 +26,9 @@ from lavbridge.posterior.measures.observed import (
     observed_moments,
     whitening,
 )
+from lavbridge.posterior.people.unseen import completions
 
-_DRAWS, _COMPLETED_DRAWS, _REPLICATES = 1000, 500, 4000
+_DRAWS, _FEWEST_DRAWS, _REPLICATES, _WANTED_ERROR = 1000, 100, 4000, 0.008
 _CHEAP_MICROSECONDS = 60_000
 
 
@@ -58,17 +59,25 @@ def cheap_ppp(posterior: Posterior) -> float | None:
 
 @remembered
 def ppp(posterior: Posterior) -> float:
-    """The probability that replicated data are further from the model than the observed data."""
+    """The probability that replicated data are further from the model than the observed data.
+
+    Draws are visited in random order, until the simulation error is small.
+    """
     spec, rng = posterior.spec, posterior.generator("ppp")
-    n_draws = _COMPLETED_DRAWS if _needs_completing(spec) else _DRAWS
-    values, strata = flat(posterior.values[:, :: step_for(posterior, n_draws)]), _strata(spec)
-    blocks = [_Block(spec, b, strata) for b in range(spec.graph.n_blocks)]
-    blocks, observed = [block for block in blocks if len(block.nodes) > block.n_covariates], []
+    values = rng.permutation(flat(posterior.values[:, :: step_for(posterior, _DRAWS)]))
+    strata, shares = _strata(spec), np.zeros(0)
+    blocks: list[_Block] = []
     for chunk, products in _cross_products(posterior, values, strata, rng):
+        if not blocks:
+            blocks = [_Block(spec, b, strata, products[0]) for b in range(spec.graph.n_blocks)]
+            blocks = [block for block in blocks if len(block.nodes) > block.n_covariates]
+            replicated = np.sort(np.sum([block.replicated_ratios(rng) for block in blocks], axis=0))
         mean, cov = observed_moments(spec, chunk)
-        observed.append(sum(block.ratio(products, mean, cov) for block in blocks))
-    replicated = np.sort(sum(block.replicated_ratios(rng) for block in blocks))
-    return float(1 - np.searchsorted(replicated, np.concatenate(observed)).mean() / _REPLICATES)
+        observed = sum(block.ratio(products, mean, cov) for block in blocks)
+        shares = np.append(shares, 1 - np.searchsorted(replicated, observed) / _REPLICATES)
+        if len(shares) >= _FEWEST_DRAWS and shares.std() < _WANTED_ERROR * np.sqrt(len(shares)):
+            break
+    return float(shares.mean())
 
 
 def _needs_completing(spec: Spec) -> bool:
@@ -100,10 +109,9 @@ def _cross_products(
     spec, graph = posterior.spec, posterior.spec.graph
     width = graph.n_z + len(graph.observed)
     size = max(1, 2**20 // (len(strata) * width**2))
+    size = min(size, _FEWEST_DRAWS) if _needs_completing(spec) else size
     chunks = np.split(values, range(size, len(values), size))
     if _needs_completing(spec):
-        from lavbridge.posterior.people.unseen import completions
-
         rows, completed = centred_rows(spec), completions(posterior, values, rng)
         center = group_centers(spec)[cases_of(spec).group, graph.n_z :]
         for chunk in chunks:
@@ -135,7 +143,7 @@ def _products_of_rows(spec: Spec, rows: Floats, strata: list[_Stratum]) -> Float
 class _Block:
     """A group's, or a level's, share of the ratio, given any modelled covariates: these come first."""
 
-    def __init__(self, spec: Spec, block: int, strata: list[_Stratum]) -> None:
+    def __init__(self, spec: Spec, block: int, strata: list[_Stratum], products: Floats) -> None:
         graph, covariates = spec.graph, modelled_covariates(spec)
         self.block, self.n_z = block, graph.n_z
         self.strata = {k: stratum for k, stratum in enumerate(strata) if stratum.block == block}
@@ -144,21 +152,17 @@ class _Block:
         is_outcome = np.array([graph.observed[i] not in covariates for i in own], dtype=bool)
         self.nodes, self.n_covariates = own[np.argsort(is_outcome)], int(np.sum(~is_outcome))
         self.z = np.flatnonzero(graph.present[block, : graph.n_z])
-        self.rank = 0  # of the covariates; known once there are cross-products
-
-    def ratio(self, products: Floats, mean: Floats, cov: Floats) -> Floats:
-        """Twice the log ratio at each draw."""
-        ee, ze = map(
-            sum, zip(*(self._whitened(k, products, mean, cov) for k in self.strata), strict=True)
-        )
-        zz = products[0, list(self.strata)].sum(axis=0)[np.ix_(self.z, self.z)]
-        basis = whitening(zz)
-        self.rank, first = basis.shape[1], self.n_covariates
-        if self.n - self.rank < len(self.nodes):
+        self.basis = whitening(products[list(self.strata)].sum(axis=0)[np.ix_(self.z, self.z)])
+        if self.n - self.basis.shape[1] < len(self.nodes):
             raise DataError(
                 "The saturated model cannot be fitted: a group or level has fewer cases than variables."
             )
-        explained = basis.T @ ze
+
+    def ratio(self, products: Floats, mean: Floats, cov: Floats) -> Floats:
+        """Twice the log ratio at each draw."""
+        parts = [self._whitened(k, products, mean, cov) for k in self.strata]
+        ee, ze = (np.sum(terms, axis=0) for terms in zip(*parts, strict=True))
+        explained, first = self.basis.T @ ze, self.n_covariates
         left = (ee - explained.mT @ explained) / self.n
         log_determinant = np.linalg.slogdet(left)[1] - np.linalg.slogdet(left[:, :first, :first])[1]
         trace = np.trace(ee[:, first:, first:], axis1=1, axis2=2)
@@ -182,7 +186,7 @@ class _Block:
 
     def replicated_ratios(self, rng: Generator) -> Floats:
         """Draws of the ratio when the model holds, by Bartlett's decomposition."""
-        p, q = len(self.nodes) - self.n_covariates, self.rank + self.n_covariates
+        p, q = len(self.nodes) - self.n_covariates, self.basis.shape[1] + self.n_covariates
         pivots = rng.chisquare(self.n - q - np.arange(p), (_REPLICATES, p))
         others = rng.gamma((p * (p - 1) / 2 + p * q) / 2, 2.0, _REPLICATES)
         return (pivots - self.n - self.n * np.log(pivots / self.n)).sum(axis=1) + others

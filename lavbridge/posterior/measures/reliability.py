@@ -1,59 +1,95 @@
 """Omega: the share of a sum score's variance that its factor explains."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Bools, Floats
 from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.errors import ModelError, listing
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.effort import flat, step_for
-from lavbridge.posterior.measures.observed import category_bounds, is_ordinal, with_covariates
+from lavbridge.posterior.measures.observed import with_covariates
+from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
 from lavbridge.posterior.tables import summarize
 
 _MAX_TERMS = 200
 
+type _Scales = dict[tuple[int, int], list[int]]
+
 
 def reliability(
-    posterior: Posterior, prob: float = 0.95, interval: str = "eti", scale: str | None = None
+    posterior: Posterior,
+    prob: float = 0.95,
+    interval: str = "eti",
+    scale: str | None = None,
+    reverse: bool = True,
 ) -> pd.DataFrame:
     """A row for each factor in each group and level."""
     spec, graph = posterior.spec, posterior.spec.graph
     scale = _checked_scale(spec, scale)
     scales, of_codes = _scales(spec), scale == "response" and bool(spec.data.categories)
     values = flat(posterior.values[:, :: step_for(posterior, 2000) if of_codes else 1])
-    omegas, covariances = defaultdict(list), defaultdict(list)
-    for chunk in in_chunks(graph, values):
-        mean, cov = implied_moments(graph, chunk)
-        cov = with_covariates(spec, mean, cov)[..., graph.n_z - 1 :, graph.n_z - 1 :]
-        bounds = category_bounds(spec, chunk)
+    against = _keyed_against(spec, scales, values[:: 1 + len(values) // 200])
+    omegas = defaultdict(list)
+    for chunk, mean, cov in _node_moments(spec, values):
         for (block, factor), items in scales.items():
-            among, own = cov[:, block][:, items][:, :, items], cov[:, block, factor]
-            with np.errstate(divide="ignore", invalid="ignore"):
-                loadings = own[:, items] / np.sqrt(own[:, [factor]])
-            covariances[block, factor].append(
-                loadings * np.where(loadings.sum(axis=1) < 0, -1, 1)[:, None]
-            )
+            signs = np.where(against[block, factor] & reverse, -1.0, 1.0)
+            among = cov[:, block][:, items][:, :, items] * np.outer(signs, signs)
+            loadings = _loadings(cov[:, block], factor)[:, items] * signs
             if of_codes:
-                cuts = bounds[:, block, items, 1:-1] - mean[:, block, items, :1]
-                omegas[block, factor].append(
-                    _omega_of_codes(loadings, among, cuts, is_ordinal(spec)[items])
-                )
+                cuts = cuts_of(spec, chunk)[:, block, items, 1:-1] - mean[:, block, items, :1]
+                cuts = np.sort(cuts * np.where(np.isfinite(cuts), signs[:, None], 1.0))
+                omega = _omega_of_codes(loadings, among, cuts, ordinal_nodes(spec)[items])
             else:
-                omegas[block, factor].append(loadings.sum(axis=1) ** 2 / among.sum(axis=(1, 2)))
+                omega = loadings.sum(axis=1) ** 2 / among.sum(axis=(1, 2))
+            omegas[block, factor].append(omega)
     frame = pd.DataFrame(
         [
-            (graph.nodes[f], b // graph.n_levels + 1, b % graph.n_levels + 1, scale)
-            for b, f in scales
+            (graph.nodes[f], b // graph.n_levels + 1, b % graph.n_levels + 1, len(items), scale)
+            for (b, f), items in scales.items()
         ],
-        columns=["factor", "group", "level", "scale"],
+        columns=["factor", "group", "level", "n_items", "scale"],
     )
-    notes = [_note(spec, items, np.concatenate(covariances[key])) for key, items in scales.items()]
-    draws = np.column_stack([np.concatenate(omegas[key]) for key in scales])
-    return frame.assign(**summarize(draws, prob, interval), note=notes)
+    names = [np.array(graph.observed)[items][against[key]] for key, items in scales.items()]
+    how = "reversed before summing" if reverse else "keyed the other way, but summed as coded"
+    return frame.assign(
+        **summarize(
+            np.column_stack([np.concatenate(omegas[key]) for key in scales]), prob, interval
+        ),
+        note=[f"{how}: {listing(own, most=len(own))}" if len(own) else "" for own in names],
+    )
+
+
+def _node_moments(spec: Spec, values: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Some draws at a time, with all nodes' means and their covariance, covariates' share included."""
+    q = len(spec.graph.covariates)
+    for chunk in in_chunks(spec.graph, values):
+        mean, cov = implied_moments(spec.graph, chunk)
+        yield chunk, mean, with_covariates(spec, mean, cov)[..., q:, q:]
+
+
+def _loadings(cov: Floats, factor: int) -> Floats:
+    """Each node's covariance with the standardized factor."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return cov[:, factor] / np.sqrt(cov[:, factor, [factor]])
+
+
+def _keyed_against(spec: Spec, scales: _Scales, values: Floats) -> dict[tuple[int, int], Bools]:
+    """The items that, in nearly all draws, run against their scale's strongest item."""
+    covs = np.concatenate([cov for _, _, cov in _node_moments(spec, values)])
+    against = {}
+    for (block, factor), items in scales.items():
+        loadings = _loadings(covs[:, block], factor)[:, items]
+        strength = (loadings**2 / covs[:, block, items, items]).mean(axis=0)
+        agree = (loadings * loadings[:, [strength.argmax()]] > 0).mean(axis=0)
+        # Either side could be reversed; the smaller one is.
+        opposed, along = agree < 0.025, agree > 0.975
+        against[block, factor] = along if 0 < along.sum() < opposed.sum() else opposed
+    return against
 
 
 def _checked_scale(spec: Spec, scale: str | None) -> str:
@@ -67,7 +103,7 @@ def _checked_scale(spec: Spec, scale: str | None) -> str:
     return scale or ("link" if only_link else "response")
 
 
-def _scales(spec: Spec) -> dict[tuple[int, int], list[int]]:
+def _scales(spec: Spec) -> _Scales:
     """For each block and factor, the observed nodes that measure it or its lower-order factors."""
     node, p = {name: j for j, name in enumerate(spec.graph.nodes)}, len(spec.graph.observed)
     indicators = defaultdict(set)
@@ -88,12 +124,7 @@ def _scales(spec: Spec) -> dict[tuple[int, int], list[int]]:
     return scales
 
 
-def _note(spec: Spec, items: list[int], loadings: Floats) -> str:
-    against = [spec.graph.observed[j] for j in np.array(items)[(loadings < 0).mean(axis=0) > 0.975]]
-    return f"summed as coded, though keyed the other way: {listing(against)}" if against else ""
-
-
-def _omega_of_codes(loadings: Floats, cov: Floats, cuts: Floats, ordinal: Floats) -> Floats:
+def _omega_of_codes(loadings: Floats, cov: Floats, cuts: Floats, ordinal: Bools) -> Floats:
     """Green and Yang's (2009) omega, by expanding each item's code in Hermite polynomials of its y*.
 
     With coefficients a_k, codes whose y* correlate r have the covariance sum_k a_k b_k r^k.

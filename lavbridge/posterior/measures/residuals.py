@@ -11,8 +11,6 @@ from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
 from lavbridge.posterior.measures.observed import (
-    category_bounds,
-    is_ordinal,
     is_present,
     means_at_top,
     observed_moments,
@@ -21,6 +19,7 @@ from lavbridge.posterior.measures.observed import (
 )
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.saturated import saturated
+from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
 from lavbridge.posterior.tables import summarize
 
 _BUDGET_CELLS = 5e6
@@ -58,13 +57,13 @@ class Comparison:
         """Arrays (draw, cell), for some draws at a time."""
         spec, size = self._spec, max(1, 2**20 // self._wanted[0].size)
         for chunk in np.split(values, range(size, len(values), size)):
-            bounds = np.repeat(category_bounds(spec, chunk), spec.graph.n_levels, axis=1)
+            bounds = np.repeat(cuts_of(spec, chunk), spec.graph.n_levels, axis=1)
             yield self._scaled(*observed_moments(spec, chunk), bounds)
 
     def _scaled(self, mean: Floats, cov: Floats, bounds: Floats) -> Floats:
         spec, q = self._spec, len(self._spec.graph.covariates)
         cov = with_covariates(spec, mean, cov)
-        sd = np.where(np.pad(is_ordinal(spec), (q, 0)), _sd(cov), self._sd)
+        sd = np.where(np.pad(ordinal_nodes(spec), (q, 0)), _sd(cov), self._sd)
         means = means_at_top(spec, mean[..., 0])
         parts = (
             cov / (sd[..., :, None] * sd[..., None, :]),
@@ -83,7 +82,7 @@ def _sd(cov: Floats) -> Floats:
 
 def _determined(spec: Spec, bounds: Floats) -> tuple[Bools, Bools, Bools]:
     """Which covariances among covariates and nodes, which means, and which thresholds to compare."""
-    q, ordinal, together = len(spec.graph.covariates), is_ordinal(spec), seen_together(spec)
+    q, ordinal, together = len(spec.graph.covariates), ordinal_nodes(spec), seen_together(spec)
     seen = np.diagonal(together, axis1=1, axis2=2)
     pairs = np.pad(together & ~np.diag(ordinal), ((0, 0), (q, 0), (q, 0)))
     pairs[:, q:, :q] = seen[:, :, None] & spec.graph.present[:, None, 1 : 1 + q]

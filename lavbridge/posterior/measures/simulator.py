@@ -20,12 +20,11 @@ from lavbridge.density.patterns import cases_of
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.measures.cases import case_of_row, distinct_cases
 from lavbridge.posterior.measures.observed import (
-    category_bounds,
     centred_rows,
-    is_ordinal,
     is_present,
     observed_moments,
 )
+from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
 
 _LOG_2_PI = float(np.log(2 * np.pi))
 _NUGGET = 1e-6  # the level-1 variance given to a variable that has none
@@ -144,7 +143,7 @@ def _pieces(spec: Spec) -> list[_Piece]:
             shared = np.flatnonzero(present[-1] & ~present[0])
             y[start[:, None], shared] = np.fmax.reduceat(rows[part][:, n_z + shared], start)
             seen = ~np.isnan(y)
-            z, boxed = rows[part, :n_z], seen & is_ordinal(spec)
+            z, boxed = rows[part, :n_z], seen & ordinal_nodes(spec)
             pieces.append(
                 _Piece(group, z, np.nan_to_num(y), seen, boxed, start, within, place[own])
             )
@@ -153,7 +152,7 @@ def _pieces(spec: Spec) -> list[_Piece]:
 
 def _problems(spec: Spec, pieces: list[_Piece], values: Floats) -> list[_Problem]:
     (means,), (covs,) = observed_moments(spec, values[None])
-    n_levels, bounds, problems = spec.graph.n_levels, category_bounds(spec, values), []
+    n_levels, bounds, problems = spec.graph.n_levels, cuts_of(spec, values), []
     for piece in pieces:
         blocks = slice(piece.group * n_levels, (piece.group + 1) * n_levels)
         sd = np.sqrt(np.diag(covs[blocks].sum(axis=0)))

@@ -1,0 +1,192 @@
+"""Fit indices, residuals and omega against lavaan."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lavbridge as lb
+from lavbridge.posterior.measures.indices import deviances
+from lavbridge.posterior.measures.saturated import baseline, saturated
+from tests.support import examples
+from tests.support.clusters import EVERY_ROLE, clustered, with_holes
+from tests.support.items import responses
+from tests.support.measures import short_fit
+from tests.support.r import r
+
+SYNTAX = "f =~ y1 + y2 + y3 + y4 + y5"
+INDICES = ["rmsea", "cfi", "tli", "srmr"]
+
+
+def misfitting(n, seed=1):
+    """Five indicators of which two share a residual, a covariate with a direct effect, and two groups."""
+    rng = np.random.default_rng(seed)
+    x, shared = rng.standard_normal((2, n))
+    y = (0.5 * x + rng.standard_normal(n))[:, None] * [1, 0.8, 1.2, 0.7, 0.9] + rng.standard_normal(
+        (n, 5)
+    )
+    y += np.outer(shared, [0.6, 0.6, 0, 0, 0]) + np.outer(x, [0, 0, 0, 0.3, 0])
+    return pd.DataFrame(y, columns=[f"y{j}" for j in range(1, 6)]).assign(
+        x=10 + x, g=rng.integers(1, 3, n)
+    )
+
+
+def lavaan_measures(syntax, data, names, options=""):
+    code = f"""suppressWarnings(as.numeric(lavaan::fitMeasures(
+        lavaan::sem(syntax, data, meanstructure = TRUE{options}), unlist(names))))"""
+    return pd.Series(r(code, syntax=syntax, data=data, names=list(names)), names)
+
+
+@pytest.mark.parametrize(
+    ("more", "keywords", "options", "holes"),
+    [
+        (
+            "",
+            {"group": "g", "group_equal": ["loadings", "intercepts"]},
+            ", group = 'g', group.equal = c('loadings', 'intercepts')",
+            [],
+        ),
+        ("\n f ~ x", {}, "", []),
+        ("\n f ~ x + g", {"fixed_x": False}, ", fixed.x = FALSE", []),
+        ("\n f ~ x", {}, ", missing = 'ml'", ["y1", "y4"]),
+        ("\n f ~ x", {}, ", missing = 'ml', fixed.x = FALSE", ["y1", "x"]),
+    ],
+)
+def test_indices_are_lavaans_at_large_n(more, keywords, options, holes):
+    data = misfitting(3000)
+    for k, name in enumerate(holes):
+        data.loc[data.index[k::4], name] = np.nan
+    fit = short_fit(lb.Model(SYNTAX + more, data, **keywords), 300)
+    theirs = lavaan_measures(
+        SYNTAX + more, data, [*INDICES, "df", "baseline.chisq", "baseline.df"], options
+    )
+    table, found = fit.fit_indices(), deviances(fit._posterior)
+    assert table["at_mean"].to_numpy() == pytest.approx(theirs[INDICES].to_numpy(), abs=0.005)
+    assert table["mean"].to_numpy() == pytest.approx(theirs[INDICES].to_numpy(), abs=0.012)
+    assert found.n_moments - len(fit._posterior.spec.program.parameters) == theirs["df"]
+    assert found.n_moments - found.baseline_p_d == theirs["baseline.df"]
+    assert found.baseline_chisq - found.baseline_p_d == pytest.approx(
+        theirs["baseline.chisq"], abs=0.01
+    )
+
+
+def test_two_levels_with_holes_against_lavaan():
+    data = with_holes(clustered([4, 7, 10] * 50))
+    syntax = EVERY_ROLE.replace("y3 + y4", "y3 + 0.3*y4")
+    fit = short_fit(lb.Model(syntax, data, cluster="school"), 200)
+    names = ["rmsea", "cfi", "tli", "srmr_within", "baseline.chisq", "baseline.df"]
+    data["school"] = pd.factorize(data["school"])[0]
+    theirs = lavaan_measures(
+        syntax, data.drop(columns="sector"), names, ", cluster = 'school', missing = 'ml'"
+    )
+    full, null = saturated(fit._posterior), baseline(fit._posterior)
+    assert full.n_parameters - null.n_parameters == theirs["baseline.df"]
+    assert 2 * (full.log_likelihood - null.log_likelihood) == pytest.approx(
+        theirs["baseline.chisq"], abs=0.2
+    )
+    table = fit.fit_indices()
+    assert table.loc[names[:3], "at_mean"].to_numpy() == pytest.approx(
+        theirs[:3].to_numpy(), abs=0.01
+    )
+    assert table.loc["srmr", "mean"] == pytest.approx(
+        table.loc[["srmr_within", "srmr_between"], "mean"].sum()
+    )
+
+
+def test_draws_and_summaries_agree(hs_fit):
+    draws = hs_fit.fit_indices(draws=True)
+    assert draws.index.names == ["chain", "draw"]
+    pd.testing.assert_series_equal(draws.mean(), hs_fit.fit_indices()["mean"], check_names=False)
+
+
+def test_a_just_identified_model_has_no_rmsea(hs):
+    table = short_fit(lb.Model("x1 ~ x2 + x3", hs), 500).fit_indices()
+    assert table["mean"].isna().to_dict() == {
+        "rmsea": True,
+        "cfi": False,
+        "tli": True,
+        "srmr": False,
+    }
+
+
+def test_residuals_are_lavaans(hs_fit, hs):
+    code = "unclass(lavaan::lavResiduals(lavaan::cfa(syntax, data))$cov)[1:81]"
+    theirs = np.reshape(r(code, syntax=examples.HS, data=hs.filter(regex=r"^x\d")), (9, 9))
+    table = hs_fit.residuals()
+    pairs = table[(table["op"] == "~~") & (table["lhs"] != table["rhs"])]
+    i, j = (pairs[side].str[1].astype(int) - 1 for side in ("lhs", "rhs"))
+    assert table["op"].value_counts().to_dict() == {"~~": 45, "~1": 9}
+    assert pairs["observed"].to_numpy() == pytest.approx(
+        hs.filter(regex=r"^x\d").corr().to_numpy()[i, j], abs=1e-4
+    )
+    assert pairs["mean"].to_numpy() == pytest.approx(theirs[i, j], abs=0.025)
+
+
+def test_pairs_never_seen_together_are_no_moments():
+    data = misfitting(400)
+    data.loc[:199, "y1"] = data.loc[200:, "y2"] = np.nan
+    fit = short_fit(lb.Model(SYNTAX, data))
+    assert deviances(fit._posterior).n_moments == len(fit.residuals()) == 19
+
+
+def coarsened(data):
+    cuts = {"y1": [0.0], "y2": [-1, 0, 1], "y3": [-0.5, 1], "y4": [-1, -0.3, 0.3, 1]}
+    return data.assign(
+        **{name: np.searchsorted(own, data[name]) for name, own in cuts.items()}
+    ), list(cuts)
+
+
+def test_ordinal_indices_are_those_of_the_responses_behind_the_items():
+    continuous = misfitting(4000)
+    data, ordered = coarsened(continuous)
+    fit = short_fit(lb.Model(SYNTAX, data, ordered=ordered), 200)
+    theirs = lavaan_measures(SYNTAX, continuous, INDICES)
+    assert fit.fit_indices()["at_mean"].to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.02)
+
+
+@pytest.mark.parametrize("more", ["", "\n f ~ x"])
+def test_polychoric_correlations_are_lavaans(more):
+    from lavbridge.posterior.measures.polychoric import polychoric
+
+    data, ordered = coarsened(misfitting(300))
+    fit = short_fit(lb.Model(SYNTAX + more, data, ordered=ordered), 20)
+    code = "lavaan::lavInspect(lavaan::sem(syntax, data, ordered = unlist(items)), 'sampstat')[[1]][1:25]"
+    theirs = np.reshape(r(code, syntax=SYNTAX + more, data=data, items=ordered), (5, 5))
+    assert polychoric(fit._posterior).cov[0] == pytest.approx(theirs, abs=2e-3)
+    assert (fit.residuals()["op"] == "|").sum() == 10
+    if more:
+        with pytest.raises(lb.ModelError, match="ordinal items with fixed covariates"):
+            fit.fit_indices()
+
+
+def test_omega_by_its_formula(hs_fit):
+    draws = hs_fit.draws()
+    explained = (1 + draws["textual=~x5"] + draws["textual=~x6"]) ** 2 * draws["textual~~textual"]
+    omega = explained / (explained + draws[["x4~~x4", "x5~~x5", "x6~~x6"]].sum(axis=1))
+    row = hs_fit.reliability().set_index("factor").loc["textual"]
+    assert [row["mean"], row["sd"], row["n_items"]] == pytest.approx([omega.mean(), omega.std(), 3])
+
+
+def test_omega_of_codes_against_simulated_parallel_forms():
+    """Reliability is the correlation of two sums that share only the factor. y2 is keyed in reverse."""
+    rng, cuts = np.random.default_rng(1), [[0.3], [-1, 0, 0.5], [-0.5, 1], [-1.0]]
+    data = responses(rng, rng.standard_normal((2000, 1)), [[1.0], [-1.5], [0.8], [1.2]], cuts)
+    fit = short_fit(lb.Model("f =~ y1 + y2 + y3 + y4", data, ordered=list(data), std_lv=True))
+    means, scores = fit.draws().mean(), rng.standard_normal((200_000, 1))
+    loadings, cuts = (
+        means.filter(like="=~").to_numpy()[:, None],
+        [means.filter(like=f"{y}|") for y in data],
+    )
+    forms = [responses(rng, scores, loadings, cuts) for _ in range(2)]
+    for reverse, signs in [(True, [1, -1, 1, 1]), (False, [1, 1, 1, 1])]:
+        row = fit.reliability(reverse=reverse).iloc[0]
+        assert row["mean"] == pytest.approx(
+            np.corrcoef([form @ signs for form in forms])[0, 1], abs=0.01
+        )
+        assert row["note"].endswith(": y2")
+    total = abs(loadings).sum() ** 2
+    assert fit.reliability(scale="link")["mean"][0] == pytest.approx(total / (total + 4), abs=0.005)
+
+
+def test_omega_needs_a_factor(hs):
+    with pytest.raises(lb.ModelError, match="needs a factor"):
+        short_fit(lb.Model("x1 ~ x2", hs), 20).reliability()

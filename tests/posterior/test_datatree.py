@@ -1,0 +1,47 @@
+"""ArviZ's own functions work on `to_arviz()`."""
+
+import arviz_stats
+import numpy as np
+import pytest
+import xarray as xr
+
+import lavbridge as lb
+from tests.support.clusters import ONE_FACTOR, clustered
+from tests.support.measures import short_fit
+
+
+def test_every_group_on_the_users_rows(hs, tmp_path):
+    data = hs[::4].assign(x3=lambda d: np.where(d["x3"] > 2, 20, 10))
+    data.loc[8, "x2"] = np.nan
+    fit = short_fit(lb.Model("f =~ x1 + x2 + x3\n f ~ x4", data, ordered=["x3"]), 200)
+    tree = fit.to_arviz(log_likelihood=True, prior=True, predictive=True, draws=200)
+    assert set(tree.children) >= {
+        "posterior",
+        "prior",
+        "prior_predictive",
+        "log_prior",
+        "constant_data",
+    }
+    assert list(tree.observed_data["row"]) == list(data.index)
+    np.testing.assert_array_equal(tree.observed_data["x3"], data["x3"] == 20)
+    np.testing.assert_array_equal(tree.posterior["f~x4"][1], fit.draws().loc[1, "f~x4"][::2])
+    np.testing.assert_allclose(
+        tree.log_likelihood["y"][1], fit.log_likelihood().loc[1][::2], atol=1e-4
+    )
+    replicated = tree.posterior_predictive
+    assert set(replicated.data_vars) == {"x1", "x2", "x3"}
+    assert set(np.unique(replicated["x3"])) == {0, 1}
+    assert replicated["x2"].isnull().any(["chain", "draw"]).to_pandas().idxmax() == 8
+    assert float(replicated["x1"].mean()) == pytest.approx(data["x1"].mean(), abs=0.1)
+    assert arviz_stats.summary(tree).shape[0] == fit.draws().shape[1]
+    tree.to_netcdf(tmp_path / "tree.nc", engine="h5netcdf")
+    with xr.open_datatree(tmp_path / "tree.nc", engine="h5netcdf") as saved:
+        assert set(saved.children) == set(tree.children)
+
+
+def test_clusters_are_the_cases_and_the_default_holds_no_data():
+    data = clustered([5] * 20)
+    fit = short_fit(lb.Model(ONE_FACTOR, data, cluster="school"), 20)
+    assert set(fit.to_arviz().children) <= {"posterior", "sample_stats"}
+    clusters = fit.to_arviz(log_likelihood=True).log_likelihood["cluster"]
+    assert list(clusters.to_numpy()) == list(data["school"].unique())
