@@ -65,7 +65,7 @@ def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str
     }
     groups[name].attrs |= {"inference_library": "lavbridge", "sampler": sample.backend}
     if sample.statistics:
-        statistics = {
+        statistics: dict[str, Any] = {
             key: x[:, ::step].astype(_STATISTIC_TYPES.get(key, float))
             for key, x in sample.statistics.items()
         }

@@ -13,6 +13,7 @@ from lavbridge.model.data import Cases
 from lavbridge.model.graph import path_graph
 from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.people import unseen
 
 
 def case_of_row(spec: Spec) -> Ints:
@@ -64,9 +65,8 @@ def distinct_cases(spec: Spec) -> tuple[Ints, Ints]:
     if cases.cluster is not None or not spec.data.categories:
         every = np.arange(case_of_row(spec).max() + 1)
         return every, every
-    keys = np.column_stack([cases.group, np.nan_to_num(cases.values, nan=np.inf)])
-    _, first, place = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return first, place.ravel()
+    place = unseen.distinct_cases(cases)[1]
+    return np.unique(place, return_index=True)[1], place
 
 
 def in_parts(spec: Spec, chosen: Ints, size: int) -> Iterator[tuple[slice, Spec, Ints]]:

@@ -70,7 +70,7 @@ def _matching_cases(a: Spec, b: Spec, both: str) -> Ints:
     same = np.isclose(mine, theirs[rows], rtol=1e-12, atol=0, equal_nan=True).all(axis=0)
     if not same.all():
         raise DataError(
-            f"{both}: their rows differ in {listing(np.array(names)[~same])}. Fit both to the same rows, in the same units."
+            f"{both}: their rows differ in {listing(np.array(names)[~same])}. Use the same rows and units."
         )
     pairs = np.unique(np.column_stack([case_of_row(a), case_of_row(b)[rows]]), axis=0)
     if not len(pairs) == pairs[:, 0].max() + 1 == pairs[:, 1].max() + 1:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,8 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
 
 def _compute(posterior: Posterior, wanted: list[str]) -> tuple[dict[str, float], dict[str, str]]:
     """The measures that can be had, and the reason for each that cannot."""
-    found, notes = {"npar": float(_n_parameters(posterior))}, {}
+    found = {"npar": float(_n_parameters(posterior))}
+    notes: dict[str, str] = {}
     jobs: dict[tuple[str, ...], Callable[[], Iterable[float]]] = {
         names: partial(source, posterior)
         for names, source in _SOURCES.items()
@@ -87,7 +89,7 @@ def _deviances(posterior: Posterior) -> tuple[float, ...]:
     )
 
 
-def _cross_validation(posterior: Posterior) -> tuple[float, ...]:
+def _cross_validation(posterior: Posterior) -> tuple[Any, ...]:
     found = loo.pointwise(posterior)
     waic, looic = -2 * (found.lppd - found.variance), -2 * found.elpd
     return (

@@ -51,7 +51,7 @@ def deviances(posterior: Posterior) -> Deviances:
         p_d=totals.p_dic,
         baseline_chisq=2 * (full.log_likelihood - null.log_likelihood) + null.n_parameters,
         baseline_p_d=null.n_parameters,
-        n=data.description.n.sum(),
+        n=float(data.description.n.sum()),
         n_groups=data.n_groups,
     )
 
@@ -95,7 +95,7 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
         p_d=totals.p_dic,
         baseline_chisq=float(null @ n) + n_moments,
         baseline_p_d=margins + int(np.tril(free, -1).sum()),
-        n=n.sum(),
+        n=float(n.sum()),
         n_groups=len(n),
     )
 

@@ -89,7 +89,7 @@ def joint_totals(posterior: Posterior) -> Totals:
     step = step_for(posterior, likelihood.affordable_draws)
     values = posterior.values[:, ::step]
     if isinstance(likelihood.source, Simulator):
-        draws = _simulated(posterior, step) @ likelihood.source.counts
+        draws: Floats = _simulated(posterior, step) @ likelihood.source.counts
     else:
         draws = likelihood.total(flat(values))
     at_mean = likelihood.total(flat(posterior.values).mean(axis=0, keepdims=True))

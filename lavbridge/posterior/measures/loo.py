@@ -78,7 +78,7 @@ def _log_sum_exp(x: Floats) -> Floats:
 
 def standard_error(values: Floats) -> float:
     """Of a sum over cases, as ArviZ takes it."""
-    return float(np.sqrt(len(values) * np.var(values)))
+    return float(np.sqrt(len(values) * np.var(values, ddof=int(len(values) > 1))))
 
 
 def warn_of_high_k(posterior: Posterior, found: Pointwise, subject: str = "LOO") -> None:
@@ -110,7 +110,7 @@ def as_arviz(posterior: Posterior, found: Pointwise) -> Any:
     from arviz_stats import utils
 
     name, labels = case_dimension(posterior.spec)
-    fields = {
+    fields: dict[str, Any] = {
         "elpd": float(found.elpd.sum()),
         "se": standard_error(found.elpd),
         "p": float(np.sum(found.lppd - found.elpd)),
@@ -125,7 +125,8 @@ def as_arviz(posterior: Posterior, found: Pointwise) -> Any:
     # Early releases of ArviZ 1 have one class for every kind of cross-validation.
     if hasattr(utils, "ELPDDataLOO"):
         return utils.ELPDDataLOO(**fields)
-    return utils.ELPDData(kind="loo", **fields)
+    fields["kind"] = "loo"
+    return utils.ELPDData(**fields)
 
 
 def loo(posterior: Posterior, draws: int | None = None) -> Any:

@@ -111,7 +111,7 @@ def _fit_proposal(likelihood: Likelihood, u: Floats) -> _Proposal:
     With hundreds of parameters the plain covariance is too noisy to overlap with the posterior.
     """
     center, (n, d) = u.mean(axis=0), u.shape
-    root = np.eye(d)
+    root: Floats = np.eye(d)
     if not isinstance(likelihood.source, Simulator):
         root = curvature_root(new_target(likelihood.spec, likelihood.source.likelihood), center)
     z = np.linalg.solve(root, (u - center).T).T

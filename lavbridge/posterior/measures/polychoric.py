@@ -50,7 +50,7 @@ def polychoric(posterior: Posterior) -> Polychoric:
     for g in range(spec.data.n_groups):
         z, y = np.hsplit(rows[cases_of(spec).group == g], [n_z])
         sd, spans = np.ones(len(ordinal)), np.full((len(ordinal), len(y), 2), np.nan)
-        for j in np.flatnonzero(~np.isnan(y).all(axis=0)):
+        for j in np.flatnonzero(~np.isnan(y).all(axis=0)).tolist():
             seen = ~np.isnan(y[:, j])
             if ordinal[j]:
                 codes = y[seen, j].astype(int)

@@ -115,7 +115,7 @@ def _cross_products(
         rows, completed = centred_rows(spec), completions(posterior, values, rng)
         center = group_centers(spec)[cases_of(spec).group, graph.n_z :]
         for chunk in chunks:
-            products = np.empty((len(chunk), len(strata), width, width))
+            products: Floats = np.empty((len(chunk), len(strata), width, width))
             for s in range(len(chunk)):
                 np.subtract(next(completed), center, out=rows[:, graph.n_z :])
                 products[s] = _products_of_rows(spec, rows, strata)

@@ -18,7 +18,7 @@ from lavbridge.density.values import evaluate
 from lavbridge.errors import ModelError, listing
 from lavbridge.kernels import instructions as op
 from lavbridge.kernels.instructions import Tape
-from lavbridge.model.constraints import Circular, Resolver
+from lavbridge.model.constraints import Circular, Resolver, linear_part, symbolic
 from lavbridge.model.graph import connected, covariance_blocks
 from lavbridge.model.limits import find_neighbours
 from lavbridge.model.priors import Prior
@@ -34,8 +34,28 @@ def log_prior_mass(spec: Spec, valid: Floats, rng: Generator) -> tuple[float, fl
     """The log of the integral and its standard error, given any valid parameter values."""
     tape = spec.program.prior
     base = float(evaluate(tape, valid)[1])
-    found = np.array([_integrate(spec, members, valid, rng) for members in _independent_sets(tape)])
+    bounds = _bounds(spec)
+    found = np.array(
+        [_integrate(spec, members, valid, bounds, rng) for members in _independent_sets(tape)]
+    )
     return base + float(np.sum(found[:, 0] - base)), float(np.linalg.norm(found[:, 1]))
+
+
+def _bounds(spec: Spec) -> Floats:
+    """For each table row, the constant bounds that the user gave it or any row tied to it."""
+    relations, resolver = spec.relations, symbolic(spec.rows, spec.relations)
+    bounds = np.tile([-np.inf, np.inf], (len(spec.rows), 1))
+    given = [(leader, *spec.rows[k].bounds) for k, leader in relations.leader.items()]
+    for constraint in relations.constraints:
+        excess = resolver.expression(constraint.excess)
+        weights, others = linear_part(excess)
+        if constraint.op != "==" and len(weights) == 1 and not others:
+            [(k, weight)] = weights.items()
+            edge = -excess.constant / weight
+            given.append((k, edge, np.inf) if weight > 0 else (k, -np.inf, edge))
+    for k, lower, upper in given:
+        bounds[k] = max(bounds[k, 0], lower), min(bounds[k, 1], upper)
+    return bounds
 
 
 def _independent_sets(tape: Tape) -> list[list[int]]:
@@ -53,13 +73,16 @@ def _independent_sets(tape: Tape) -> list[list[int]]:
 
 
 def _integrate(
-    spec: Spec, members: list[int], valid: Floats, rng: Generator
+    spec: Spec, members: list[int], valid: Floats, bounds: Floats, rng: Generator
 ) -> tuple[float, float]:
     """Over some parameters, with the others at their valid values."""
     leaders = spec.program.parameters[members].tolist()
 
     def log_weights(n: int, spread: bool) -> Floats:
-        points, proposal = np.tile(valid, (n, 1)), _Proposal(spec, leaders, valid, n, rng, spread)
+        points, proposal = (
+            np.tile(valid, (n, 1)),
+            _Proposal(spec, leaders, valid, bounds, n, rng, spread),
+        )
         points[:, members] = np.column_stack([proposal.row(k) for k in leaders])
         weights = evaluate(spec.program.prior, points)[1] - proposal.log_density
         return np.where(np.isfinite(weights), weights, -np.inf)
@@ -106,9 +129,16 @@ class _Proposal:
     """
 
     def __init__(
-        self, spec: Spec, leaders: list[int], valid: Floats, n: int, rng: Generator, spread: bool
+        self,
+        spec: Spec,
+        leaders: list[int],
+        valid: Floats,
+        bounds: Floats,
+        n: int,
+        rng: Generator,
+        spread: bool,
     ) -> None:
-        self.log_density = np.zeros(n)
+        self.log_density, self._bounds = np.zeros(n), bounds
         self._spec, self._n, self._rng, self._near = spec, n, rng, find_neighbours(spec.graph)
         self._drawn: dict[int, Any] = dict(
             zip(spec.program.parameters.tolist(), valid, strict=True)
@@ -169,7 +199,7 @@ class _Proposal:
             unit = self._spec.program.unit[k]
             ends, safe = (
                 np.sort(np.maximum(x, 0.0) ** power)
-                for x in (row.bounds, [1e-40 * unit, 1e40 * unit])
+                for x in (self._bounds[k], [1e-40 * unit, 1e40 * unit])
             )
             x = self._draw(prior, ends, safe)
             self.log_density += np.log(abs(power) * x) - np.log(x) / power
@@ -187,7 +217,9 @@ class _Proposal:
             log_gap = self._draw(prior, (-np.inf, np.inf), (-12.0, 12.0))
             self.log_density -= log_gap
             return self.row(near.below[k]) + np.exp(log_gap)
-        return self._draw(prior, row.bounds, (1e-100 if prior.support[0] == 0 else -1e100, 1e100))
+        return self._draw(
+            prior, self._bounds[k], (1e-100 if prior.support[0] == 0 else -1e100, 1e100)
+        )
 
     def _draw(self, prior: Prior, ends: Any, safe: Any = (-np.inf, np.inf)) -> Floats:
         """Stratified draws from a prior between two ends."""

@@ -53,7 +53,8 @@ def baseline(posterior: Posterior) -> Unrestricted:
 def exogenous_nodes(spec: Spec) -> Bools:
     """In each block, the observed nodes that the syntax names only as predictors."""
     table, shape = spec.layout.table, is_present(spec).shape
-    predictor, other = set(), set()
+    predictor: set[tuple[int, str]] = set()
+    other: set[tuple[int, str]] = set()
     for lhs, op, rhs, block, user in zip(
         *(table[c] for c in ("lhs", "op", "rhs", "block", "user")), strict=True
     ):
@@ -158,7 +159,7 @@ def _maximize(posterior: Posterior, covaries: Bools, *, slopes: bool) -> Unrestr
     def loss(x: Floats) -> tuple[float, Floats]:
         value, gradient = evaluate(x)
         # Worse than the start, and finite: the line search then backs off instead of failing.
-        return (base - value, -gradient) if np.isfinite(value) else (10.0 + x @ x, 2 * x)
+        return (base - value, -gradient) if np.isfinite(value) else (10.0 + float(x @ x), 2 * x)
 
     options = {"gtol": 1e-4, "ftol": 1e-14, "maxiter": 2000, "maxls": 40}
     found = minimize(loss, origin, jac=True, method="L-BFGS-B", options=options)

@@ -173,7 +173,7 @@ def _problems(spec: Spec, pieces: list[_Piece], values: Floats) -> list[_Problem
                 residual,
                 lower,
                 upper,
-                -(exact @ np.log(sd)),
+                -np.log(sd) @ exact.T,
             )
         )
     return problems

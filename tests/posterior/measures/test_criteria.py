@@ -4,6 +4,7 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 
 import lavbridge as lb
 from lavbridge.posterior.measures.criteria import NAMES
@@ -47,7 +48,9 @@ def test_loo_against_refitting_without_each_row(regression, regression_data):
     exact = [regression_evidence(y, x) - regression_evidence(y.drop(i), x.drop(i)) for i in y.index]
     result = regression.loo()
     assert list(result.elpd_i["row"].to_numpy()) == list(y.index)
-    np.testing.assert_allclose(result.elpd_i, exact, atol=0.05)
+    ratios = np.exp(-regression.log_likelihood().to_numpy().T).reshape(30, 4, -1)
+    errors = array_stats.mcse(ratios) / ratios.mean(axis=(1, 2))
+    assert (abs(result.elpd_i - exact) < 4.5 * errors).all()
     assert result.elpd == pytest.approx(np.sum(exact), abs=0.2)
 
 
@@ -67,7 +70,7 @@ def test_an_influential_row_is_named(regression_data):
     data = regression_data.copy()
     data.loc["p12", ["y", "x1"]] = [-25.0, 12.0]
     fit = lb.sem("y ~ x1 + x2", data, seed=1, cores=1)
-    with pytest.warns(lb.LavbridgeWarning, match=r"1 row\(s\) with a Pareto k .*'p12'"):
+    with pytest.warns(lb.LavbridgeWarning, match=r"row\(s\) with a Pareto k above 0.70: 'p12'"):
         assert fit.loo().warning
     with pytest.warns(lb.LavbridgeWarning, match="'p12'"):
         fit.fit_measures()
@@ -126,7 +129,7 @@ def test_comparison_against_closed_forms_with_rows_in_another_order(regression, 
     assert list(table["rank"]) == [0, 1]
     assert table.loc["full", ["elpd_diff", "dse", "log_bf"]].tolist() == [0, 0, 0]
     assert table.loc["smaller", "elpd_diff"] == pytest.approx(float(gaps.sum()))
-    assert table.loc["smaller", "dse"] == pytest.approx(float(gaps.std()) * 30**0.5)
+    assert table.loc["smaller", "dse"] == pytest.approx(float(gaps.std(ddof=1)) * 30**0.5)
     exact = regression_evidence(data["y"], data[["x2"]]) - regression_evidence(
         data["y"], data[["x1", "x2"]]
     )

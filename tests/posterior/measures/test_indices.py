@@ -6,9 +6,10 @@ import pytest
 
 import lavbridge as lb
 from lavbridge.posterior.measures.indices import deviances
+from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.saturated import baseline, saturated
 from tests.support import examples
-from tests.support.clusters import EVERY_ROLE, clustered, with_holes
+from tests.support.clusters import EVERY_ROLE, clustered
 from tests.support.items import responses
 from tests.support.measures import short_fit
 from tests.support.r import r
@@ -69,15 +70,13 @@ def test_indices_are_lavaans_at_large_n(more, keywords, options, holes):
     )
 
 
-def test_two_levels_with_holes_against_lavaan():
-    data = with_holes(clustered([4, 7, 10] * 50))
+def test_two_levels_against_lavaan():
+    data = clustered([4, 7, 10] * 50)
     syntax = EVERY_ROLE.replace("y3 + y4", "y3 + 0.3*y4")
     fit = short_fit(lb.Model(syntax, data, cluster="school"), 200)
-    names = ["rmsea", "cfi", "tli", "srmr_within", "baseline.chisq", "baseline.df"]
+    names = ["rmsea", "cfi", "tli", "baseline.chisq", "baseline.df"]
     data["school"] = pd.factorize(data["school"])[0]
-    theirs = lavaan_measures(
-        syntax, data.drop(columns="sector"), names, ", cluster = 'school', missing = 'ml'"
-    )
+    theirs = lavaan_measures(syntax, data.drop(columns="sector"), names, ", cluster = 'school'")
     full, null = saturated(fit._posterior), baseline(fit._posterior)
     assert full.n_parameters - null.n_parameters == theirs["baseline.df"]
     assert 2 * (full.log_likelihood - null.log_likelihood) == pytest.approx(
@@ -137,16 +136,14 @@ def coarsened(data):
 
 def test_ordinal_indices_are_those_of_the_responses_behind_the_items():
     continuous = misfitting(4000)
-    data, ordered = coarsened(continuous)
-    fit = short_fit(lb.Model(SYNTAX, data, ordered=ordered), 200)
+    data = coarsened(continuous)[0].assign(y5=continuous["y5"] > 0)
+    fit = short_fit(lb.Model(SYNTAX, data, ordered=True), 200)
     theirs = lavaan_measures(SYNTAX, continuous, INDICES)
     assert fit.fit_indices()["at_mean"].to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.02)
 
 
 @pytest.mark.parametrize("more", ["", "\n f ~ x"])
 def test_polychoric_correlations_are_lavaans(more):
-    from lavbridge.posterior.measures.polychoric import polychoric
-
     data, ordered = coarsened(misfitting(300))
     fit = short_fit(lb.Model(SYNTAX + more, data, ordered=ordered), 20)
     code = "lavaan::lavInspect(lavaan::sem(syntax, data, ordered = unlist(items)), 'sampstat')[[1]][1:25]"

@@ -125,23 +125,21 @@ def test_ordinal_items_in_clusters_against_an_integral_over_the_effect():
     school = np.repeat(np.arange(30), rng.integers(1, 15, 30))
     x = rng.standard_normal(len(school))
     latent = 0.5 * x + 0.8 * rng.standard_normal(30)[school] + rng.standard_normal(len(school))
-    data = pd.DataFrame({"y": np.searchsorted([-0.5, 0.8], latent), "x": x, "school": school})
-    fit = short_fit(
-        lb.Model("level: 1\n y ~ x\nlevel: 2\n y ~~ y", data, cluster="school", ordered=["y"]), 30
+    y = np.searchsorted([-0.5, 0.8], latent)
+    data = pd.DataFrame({"y": y, "x": x, "school": school})
+    priors = {"beta": "normal(.5,.1)", "tau": "normal(0,.2)"} | dict.fromkeys(
+        ["psi", "theta"], "gamma(40,50)[sd]"
     )
-    grid, gaps = np.linspace(-7, 7, 281), []
-    for (_, d), (_, found) in zip(
-        fit.draws()[::6].iterrows(), fit.log_likelihood()[::6].iterrows(), strict=True
-    ):
+    model = lb.Model(
+        "level: 1\n y ~ x\nlevel: 2\n y ~~ y", data, cluster="school", ordered=["y"], priors=priors
+    )
+    fit = model.sample_prior(chains=1, draws=16, seed=1)
+    (found, error, _), grid, exact = simulated(fit, slice(None)), np.linspace(-7, 7, 281), []
+    for _, d in fit.draws().iterrows():
         cuts = np.r_[-np.inf, d.filter(like="y|"), np.inf]
         mean = d["y~x"] * x[:, None] + np.sqrt(d["y~~y.l2"]) * grid
-        mass = special.ndtr(cuts[data["y"] + 1, None] - mean) - special.ndtr(
-            cuts[data["y"], None] - mean
-        )
+        mass = special.ndtr(cuts[y + 1, None] - mean) - special.ndtr(cuts[y, None] - mean)
         by_school = pd.DataFrame(np.log(np.maximum(mass, 1e-300))).groupby(school).sum().to_numpy()
-        gaps.append(
-            found - special.logsumexp(by_school + special.log_softmax(-(grid**2) / 2), axis=1)
-        )
-    error = fit.fit_measures("logl").attrs["errors"]["logl"]
-    assert abs(np.sum(gaps, axis=1).mean()) < 4.5 * error < 0.5
-    assert np.abs(gaps).max() < 0.05
+        exact.append(special.logsumexp(by_school + special.log_softmax(-(grid**2) / 2), axis=1))
+    assert abs(np.sum(found - exact, axis=1).mean()) < 4.5 * error < 0.5
+    assert np.abs(found - exact).max() < 0.05
