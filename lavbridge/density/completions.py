@@ -8,10 +8,11 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.augmented import anchored_likelihood, with_thresholds
+from lavbridge.density.holes import with_extra_rows
 from lavbridge.density.mode import Mode, climb, polish, valid_point
 from lavbridge.density.patterns import new_patterns, pattern_likelihood
 from lavbridge.density.target import new_target
-from lavbridge.errors import ModelError
+from lavbridge.density.twolevel_effects import continuous_parts, effects_cost, ordinal_parts
 from lavbridge.kernels.completion import Unseen, complete_at
 from lavbridge.kernels.holes import Completed, Holes, new_holes
 from lavbridge.kernels.nuts import NothingUnseen
@@ -37,13 +38,14 @@ class Completion:
         if isinstance(self.unseen, NothingUnseen):
             return 0.0
         category = getattr(self.target.likelihood, "category", np.zeros(0))
-        return float(self.unseen.holes.data.cost + 0.04 * category.size)
+        effects = effects_cost(self.unseen.effects) if self.unseen.n_levels > 1 else 0.0
+        return float(self.unseen.holes.data.cost + 0.04 * category.size + effects)
 
 
 def new_completion(spec: Spec, *, reduce: bool) -> Completion:
     """`reduce` says whether Gibbs steps will read the completed cross-products."""
     if spec.graph.n_levels > 1:
-        raise ModelError("Two-level models are not supported on this sampler.")
+        return _two_level_completion(spec, reduce)
     ordinal = bool(spec.data.categories)
     rows = pattern_likelihood(spec, casewise=ordinal)
     if not ordinal and not len(rows.missing):
@@ -58,7 +60,7 @@ def new_completion(spec: Spec, *, reduce: bool) -> Completion:
         return Completion(
             target, Unseen(NOTHING, holes, responses, completed, 1, reduce), completed
         )
-    holes = _with_extra_rows(rows)
+    holes = with_extra_rows(rows)[0]
     completed = new_completed(spec, holes, np.add.reduceat(rows.count, rows.block_start[:-1]))
     target = new_target(spec, rows)._replace(likelihood=completed.data)
     return Completion(target, Unseen(NOTHING, holes, NOTHING, completed, 1, reduce), completed)
@@ -106,24 +108,17 @@ def new_completed(spec: Spec, holes: Holes, count: Floats) -> Completed:
     return Completed(data, np.zeros((graph.n_blocks, *graph.present.shape[1:] * 2)), n_rows == 0)
 
 
+def _two_level_completion(spec: Spec, reduce: bool) -> Completion:
+    """The target has the cluster effects and the missing cells integrated out."""
+    ordinal, about = bool(spec.data.categories), spec.data.description
+    target, effects, holes = ordinal_parts(spec) if ordinal else continuous_parts(spec)
+    responses = Responses(target.likelihood) if ordinal else NOTHING
+    completed = new_completed(spec, holes, np.ravel([about.n, about.n_clusters], order="F"))
+    return Completion(target, Unseen(effects, holes, responses, completed, 2, reduce), completed)
+
+
 def _as_completed(spec: Spec, rows: Patterns) -> Completed:
     products = np.zeros((spec.graph.n_blocks, *spec.graph.present.shape[1:] * 2))
     for block, root in enumerate(np.split(np.hstack([rows.z, rows.y]), rows.row_start[1:-1])):
         products[block, : root.shape[1], : root.shape[1]] = root.T @ root
     return Completed(rows, products, np.zeros(spec.graph.n_blocks, dtype=bool))
-
-
-def _with_extra_rows(rows: Patterns) -> Holes:
-    """Append to each pattern the zero rows that `Holes` describes."""
-    n_root, n_missing = np.diff(rows.row_start), np.diff(rows.missing_start)
-    n_extra = np.minimum(n_missing, rows.count.astype(np.int64) - n_root)
-    at = np.repeat(rows.row_start[1:], n_extra)
-    observed = np.ones((len(n_root), rows.y.shape[1]), dtype=bool)
-    observed[np.repeat(np.arange(len(n_root)), n_missing), rows.missing] = False
-    block = np.repeat(np.arange(len(rows.block_start) - 1), np.diff(rows.block_start))
-    z, y, start = (
-        np.insert(rows.z, at, 0.0, axis=0),
-        np.insert(rows.y, at, 0.0, axis=0),
-        np.cumsum([0, *(n_root + n_extra)]),
-    )
-    return new_holes(new_patterns(z, y, start, block, rows.count, observed, rows.case), n_extra)

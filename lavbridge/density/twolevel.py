@@ -13,7 +13,9 @@ from lavbridge.model.moments import sort_by_pattern
 from lavbridge.model.spec import Spec
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
+    """The rows of the data, in the user's order."""
+
     values: Floats  # (row, z + p): centred, and zero where missing
     within: Bools  # (row, p): the level-1 variables that the row has
     between: Bools  # (row, p): the level-2 variables that its cluster has
@@ -21,7 +23,7 @@ class _Rows(NamedTuple):
     cluster: Ints
 
 
-class _Cells(NamedTuple):
+class Cells(NamedTuple):
     """Sorted by cluster, then by pattern."""
 
     cluster: Ints
@@ -31,46 +33,106 @@ class _Cells(NamedTuple):
     first_row: Ints
 
 
+class Nesting(NamedTuple):
+    """How rows fall into cells, and clusters into kinds."""
+
+    rows: Rows
+    cells: Cells
+    cell_of: Ints  # (row,)
+    kind: Ints  # (cluster,)
+    pattern_row: Ints  # (pattern,): a row that has it
+    kind_cells: Ints  # the cells of each kind's first cluster, which stand for those of all
+    cell_start: Ints  # (kind + 1,): offsets into `kind_cells`
+
+
+class Parts(NamedTuple):
+    """Rows (row, z + p) in any order, each with its part and, if they are kept apart, its cluster."""
+
+    values: Floats
+    part: Ints
+    cluster: Ints
+
+
 def twolevel_likelihood(spec: Spec, *, casewise: bool = False) -> Clusters:
     """The likelihood on the clusters' moments. With `casewise`, clusters are kept apart."""
-    rows, n_z, n_groups = _centred_rows(spec), spec.graph.n_z, spec.data.n_groups
+    nesting = find_nesting(spec)
+    deviations = deviation_roots(nesting, apart=casewise)
+    return new_clusters(spec, nesting, deviations, mean_roots(nesting, apart=casewise))
+
+
+def find_nesting(spec: Spec) -> Nesting:
+    """Sort the rows into cells and the clusters into kinds."""
+    rows = _centred_rows(spec)
     order, start = sort_by_pattern(rows.within, rows.group)
-    pattern, pattern_row = np.empty_like(order), order[start[:-1]]
-    pattern[order] = np.repeat(np.arange(len(pattern_row)), np.diff(start))
+    pattern = np.empty_like(order)
+    pattern[order] = np.repeat(np.arange(len(start) - 1), np.diff(start))
     cells, cell_of = _find_cells(rows, pattern)
     kind = _find_kinds(cells, rows.between[cells.first_row])
-
-    # The cells of each kind's first cluster stand for those of all its clusters.
-    _, example, kind_count = np.unique(kind, return_index=True, return_counts=True)
+    example = np.unique(kind, return_index=True)[1]
     own = np.flatnonzero(np.isin(cells.cluster, example))
     own = own[np.argsort(kind[cells.cluster[own]], kind="stable")]
     cell_start = _offsets(kind[cells.cluster[own]], len(example))
+    return Nesting(rows, cells, cell_of, kind, order[start[:-1]], own, cell_start)
+
+
+def new_clusters(spec: Spec, nesting: Nesting, deviations: Parts, means: Parts) -> Clusters:
+    """The likelihood on the given roots. Within a part, rows keep their order."""
+    rows, cells, _, kind, pattern_row, own, cell_start = nesting
     kind_row, n_cells = cells.first_row[own[cell_start[:-1]]], np.diff(cell_start)
     kind_within = np.logical_or.reduceat(rows.within[cells.first_row[own]], cell_start[:-1])
-
     alone = n_cells[kind[cells.cluster]] == 1
-    deviations = _roots(
-        *_deviations(rows, cells, cell_of, casewise), rows.group[pattern_row], n_groups, n_z
-    )
-    means = _roots(*_means(cells, kind, n_cells, casewise), rows.group[kind_row], n_groups, n_z)
+    by_pattern = _roots(spec, deviations, rows.group[pattern_row])
+    by_kind = _roots(spec, means, rows.group[kind_row])
     return Clusters(
-        deviations=deviations,
-        means=means,
+        deviations=by_pattern,
+        means=by_kind,
         pattern_seen=np.ascontiguousarray(rows.within[pattern_row]),
         pattern_count=np.bincount(cells.pattern, cells.size - alone),
         pattern_mixed=np.bincount(cells.pattern, ~alone) > 0,
-        kind_count=kind_count.astype(float),
+        kind_count=np.bincount(kind).astype(float),
         kind_within=np.ascontiguousarray(kind_within),
         kind_seen=np.ascontiguousarray(kind_within | rows.between[kind_row]),
         cell_start=cell_start,
         cell_pattern=cells.pattern[own],
         cell_size=cells.size[own].astype(float),
-        work=new_cluster_work(deviations, means),
-        cost=_cost(deviations, means, n_cells),
+        work=new_cluster_work(by_pattern, by_kind),
+        cost=_cost(by_pattern, by_kind, n_cells),
     )
 
 
-def _centred_rows(spec: Spec) -> _Rows:
+def deviation_roots(nesting: Nesting, *, apart: bool) -> Parts:
+    """Roots of the rows' deviations from their cells' means, by pattern.
+
+    A reflection that takes a cell's first row to its mean leaves n - 1 rows, one for each degree
+    of freedom.
+    """
+    values, cells = nesting.rows.values, nesting.cells
+    origin = cells.mean + (values[cells.first_row] - cells.mean) / (cells.size**0.5 + 1)[:, None]
+    later = np.delete(np.arange(len(values)), cells.first_row)
+    cell = nesting.cell_of[later]
+    deviations = values[later] - origin[cell]
+    if not apart:
+        return Parts(*_shrink(deviations, cells.pattern[cell]), cell[:0])
+    roots, cell = _shrink(deviations, cell)
+    return Parts(roots, cells.pattern[cell], cells.cluster[cell])
+
+
+def mean_roots(nesting: Nesting, *, apart: bool) -> Parts:
+    """Roots of the cells' scaled means, by kind. Kept apart, they are the cells in their order."""
+    cells, n_cells = nesting.cells, np.diff(nesting.cell_start)
+    means, cell_kind = cells.mean * np.sqrt(cells.size)[:, None], nesting.kind[cells.cluster]
+    if apart:
+        return Parts(means, cell_kind, cells.cluster)
+    roots, kinds, width = [], [], means.shape[1]
+    for k in np.unique(n_cells):
+        chosen = n_cells[cell_kind] == k
+        root, root_kind = _shrink(means[chosen].reshape(-1, k * width), cell_kind[chosen][::k])
+        roots.append(root.reshape(-1, width))
+        kinds.append(np.repeat(root_kind, k))
+    return Parts(np.concatenate(roots), np.concatenate(kinds), cell_kind[:0])
+
+
+def _centred_rows(spec: Spec) -> Rows:
     """A level-2 value that any row of a cluster has is given to all its rows."""
     cases, graph, n_z = cases_of(spec), spec.graph, spec.graph.n_z
     assert cases.cluster is not None
@@ -85,7 +147,7 @@ def _centred_rows(spec: Spec) -> _Rows:
         shared = pd.Series(values[:, j]).groupby(cases.cluster).transform("first")
         values[:, j] = np.where(level_2[:, j], shared, values[:, j])
     seen = ~np.isnan(values) & (at_1 | at_2)
-    return _Rows(
+    return Rows(
         np.column_stack([np.ones(len(values)), np.where(seen, values, 0.0)]),
         (seen & at_1)[:, n_z - 1 :],
         (seen & level_2)[:, n_z - 1 :],
@@ -94,7 +156,7 @@ def _centred_rows(spec: Spec) -> _Rows:
     )
 
 
-def _find_cells(rows: _Rows, pattern: Ints) -> tuple[_Cells, Ints]:
+def _find_cells(rows: Rows, pattern: Ints) -> tuple[Cells, Ints]:
     """The cells, and the cell of each row."""
     _, first, cell_of, size = np.unique(
         rows.cluster * (pattern.max() + 1) + pattern,
@@ -103,43 +165,16 @@ def _find_cells(rows: _Rows, pattern: Ints) -> tuple[_Cells, Ints]:
         return_counts=True,
     )
     sums = np.column_stack([np.bincount(cell_of, column) for column in rows.values.T])
-    return _Cells(rows.cluster[first], pattern[first], size, sums / size[:, None], first), cell_of
+    return Cells(rows.cluster[first], pattern[first], size, sums / size[:, None], first), cell_of
 
 
-def _find_kinds(cells: _Cells, between: Bools) -> Ints:
+def _find_kinds(cells: Cells, between: Bools) -> Ints:
     """Each cluster's kind. Kinds are numbered in the order of their first patterns, so by group."""
     traits = np.column_stack([cells.pattern, cells.size, np.packbits(between, axis=1)])
     start = _offsets(cells.cluster, cells.cluster[-1] + 1)
     keys = [(int(traits[a, 0]), traits[a:b].tobytes()) for a, b in pairwise(start.tolist())]
     number = {key: k for k, key in enumerate(sorted(set(keys)))}
     return np.array([number[key] for key in keys], dtype=np.int64)
-
-
-def _deviations(
-    rows: _Rows, cells: _Cells, cell_of: Ints, casewise: bool
-) -> tuple[Floats, Ints, Ints]:
-    """Roots of the rows' deviations from their cells' means, with their patterns and clusters."""
-    varies = cells.size[cell_of] > 1
-    cell = cell_of[varies]
-    deviations = rows.values[varies] - cells.mean[cell]
-    if not casewise:
-        return *_shrink(deviations, cells.pattern[cell]), cell[:0]
-    roots, cell = _shrink(deviations, cell)
-    return roots, cells.pattern[cell], cells.cluster[cell]
-
-
-def _means(cells: _Cells, kind: Ints, n_cells: Ints, casewise: bool) -> tuple[Floats, Ints, Ints]:
-    """Roots of the cells' scaled means, with their kinds and clusters."""
-    means, cell_kind = cells.mean * np.sqrt(cells.size)[:, None], kind[cells.cluster]
-    if casewise:
-        return means, cell_kind, cells.cluster
-    roots, kinds, width = [], [], means.shape[1]
-    for k in np.unique(n_cells):
-        chosen = n_cells[cell_kind] == k
-        root, root_kind = _shrink(means[chosen].reshape(-1, k * width), cell_kind[chosen][::k])
-        roots.append(root.reshape(-1, width))
-        kinds.append(np.repeat(root_kind, k))
-    return np.concatenate(roots), np.concatenate(kinds), cell_kind[:0]
 
 
 def _shrink(rows: Floats, part: Ints) -> tuple[Floats, Ints]:
@@ -154,16 +189,14 @@ def _shrink(rows: Floats, part: Ints) -> tuple[Floats, Ints]:
     return np.concatenate(roots), np.concatenate(parts)
 
 
-def _roots(
-    rows: Floats, part: Ints, cluster: Ints, part_group: Ints, n_groups: int, n_z: int
-) -> Roots:
-    order = np.argsort(part, kind="stable")
+def _roots(spec: Spec, parts: Parts, part_group: Ints) -> Roots:
+    order, n_z = np.argsort(parts.part, kind="stable"), spec.graph.n_z
     return Roots(
-        z=np.ascontiguousarray(rows[order, :n_z]),
-        y=np.ascontiguousarray(rows[order, n_z:]),
-        cluster=cluster[order] if len(cluster) else cluster,
-        start=_offsets(part[order], len(part_group)),
-        group_start=_offsets(part_group, n_groups),
+        z=np.ascontiguousarray(parts.values[order, :n_z]),
+        y=np.ascontiguousarray(parts.values[order, n_z:]),
+        cluster=parts.cluster[order] if len(parts.cluster) else parts.cluster,
+        start=_offsets(parts.part[order], len(part_group)),
+        group_start=_offsets(part_group, spec.data.n_groups),
     )
 
 

@@ -120,21 +120,22 @@ def _add_square(scale: float, a: Floats, out: Floats, p: int) -> None:
 
 
 @kernel
-def _add_product(scale: float, a: Floats, x: Floats, out: Floats) -> None:
+def add_product(scale: float, a: Floats, x: Floats, out: Floats) -> None:
     """out += scale a x."""
     for i in range(x.size):
         out[i] += scale * dot(a[i], x, x.size)
 
 
 @kernel
-def _rows_of(roots: Roots, group: int) -> tuple[int, int]:
+def group_rows(roots: Roots, group: int) -> tuple[int, int]:
+    """The range of a group's rows."""
     return roots.start[roots.group_start[group]], roots.start[roots.group_start[group + 1]]
 
 
 @kernel
 def _set_residuals(roots: Roots, group: int, coefficients: Floats, out: Floats) -> None:
     """Holes get values that mean nothing, and that only ever meet zeros."""
-    first, last = _rows_of(roots, group)
+    first, last = group_rows(roots, group)
     matmul(roots.z[first:last], coefficients.T, out[first:last])
     for r in range(first, last):
         for i in range(out.shape[1]):
@@ -142,16 +143,20 @@ def _set_residuals(roots: Roots, group: int, coefficients: Floats, out: Floats) 
 
 
 @kernel
-def _weigh_deviations(data: Clusters, within: Floats, pattern: int) -> None:
-    """Set a pattern's P, and weigh its deviations by it."""
-    work, rows = data.work, data.work.deviations
-    first, last = data.deviations.start[pattern], data.deviations.start[pattern + 1]
-    precision = work.precision[pattern]
-    fill(precision, 0.0)
-    fill(work.spread[pattern], 0.0)
-    _add_square(1.0, within, precision, precision.shape[0])
-    work.log_determinant[pattern] = _invert_seen(precision, data.pattern_seen[pattern])
-    matmul(rows.plain[first:last], precision, rows.weighted[first:last])
+def set_group(data: Clusters, implied: Implied, group: int) -> None:
+    """Set M, the residuals of a group's means, and P for each of its patterns."""
+    work, patterns, p = data.work, data.deviations.group_start, data.means.y.shape[1]
+    for i in range(p):
+        for j in range(work.coefficients.shape[1]):
+            work.coefficients[i, j] = (
+                implied.mean[2 * group, i, j] + implied.mean[2 * group + 1, i, j]
+            )
+    _set_residuals(data.means, group, work.coefficients, work.means.plain)
+    for pattern in range(patterns[group], patterns[group + 1]):
+        precision = work.precision[pattern]
+        fill(precision, 0.0)
+        _add_square(1.0, implied.cov[2 * group], precision, p)
+        work.log_determinant[pattern] = _invert_seen(precision, data.pattern_seen[pattern])
 
 
 @kernel
@@ -178,8 +183,8 @@ def _weigh_uniform(data: Clusters, implied: Implied, group: int, kind: int, deri
 
 
 @kernel
-def _set_mixed_matrices(data: Clusters, between: Floats, kind: int) -> float:
-    """Set N and inv(C) for a kind with several cells. Returns its log constant."""
+def set_kind_matrices(data: Clusters, between: Floats, kind: int) -> float:
+    """Set N and inv(C), given each P. Returns the kind's log constant."""
     work, p, constant = data.work, data.means.y.shape[1], 0.0
     fill(work.noise, 0.0)
     for cell in range(data.cell_start[kind], data.cell_start[kind + 1]):
@@ -196,6 +201,23 @@ def _set_mixed_matrices(data: Clusters, between: Floats, kind: int) -> float:
 
 
 @kernel
+def set_evidence(data: Clusters, kind: int, first: int) -> None:
+    """For the root row that starts at `first`: 0, d and m in the work vectors, and each cell's P r."""
+    work, rows, cells = data.work, data.work.means, data.cell_start[kind]
+    d, m = work.vectors[1], work.vectors[2]
+    fill(work.vectors, 0.0)
+    for c in range(data.cell_start[kind + 1] - cells):
+        weighted, precision = rows.weighted[first + c], work.precision[data.cell_pattern[cells + c]]
+        fill(weighted, 0.0)
+        add_product(1.0, precision, rows.plain[first + c], weighted)
+        add_scaled(math.sqrt(data.cell_size[cells + c]), weighted, d, d.size)
+    add_product(1.0, work.noise, d, m)
+    scale = data.cell_size[cells] ** -0.5
+    for i in range(d.size):
+        d[i] = m[i] if data.kind_within[kind, i] else scale * rows.plain[first, i]
+
+
+@kernel
 def _weigh_mixed_root(data: Clusters, kind: int, first: int) -> None:
     """Weigh one root row, leaving g = inv(C) d in the first work vector.
 
@@ -204,22 +226,12 @@ def _weigh_mixed_root(data: Clusters, kind: int, first: int) -> None:
     work, rows, cells = data.work, data.work.means, data.cell_start[kind]
     g, d, effect = work.vectors[0], work.vectors[1], work.vectors[2]
     p, n_cells, scale = g.size, data.cell_start[kind + 1] - cells, data.cell_size[cells] ** -0.5
-    fill(work.vectors, 0.0)
-    for c in range(n_cells):
-        weighted = rows.weighted[first + c]
-        fill(weighted, 0.0)
-        _add_product(
-            1.0, work.precision[data.cell_pattern[cells + c]], rows.plain[first + c], weighted
-        )
-        add_scaled(math.sqrt(data.cell_size[cells + c]), weighted, d, p)
-    _add_product(1.0, work.noise, d, effect)
-    for i in range(p):
-        d[i] = effect[i] if data.kind_within[kind, i] else scale * rows.plain[first, i]
-    _add_product(1.0, work.inverse, d, g)
-    _add_product(-1.0, work.noise, g, effect)
+    set_evidence(data, kind, first)
+    add_product(1.0, work.inverse, d, g)
+    add_product(-1.0, work.noise, g, effect)
     for c in range(n_cells):
         precision = work.precision[data.cell_pattern[cells + c]]
-        _add_product(
+        add_product(
             -math.sqrt(data.cell_size[cells + c]), precision, effect, rows.weighted[first + c]
         )
     for i in range(p):
@@ -232,7 +244,7 @@ def _weigh_mixed(data: Clusters, implied: Implied, group: int, kind: int, derive
     """Weigh a kind with several cells. Returns its log constant."""
     work, count, p = data.work, data.kind_count[kind], data.means.y.shape[1]
     first, last = data.means.start[kind], data.means.start[kind + 1]
-    constant = _set_mixed_matrices(data, implied.cov[2 * group + 1], kind)
+    constant = set_kind_matrices(data, implied.cov[2 * group + 1], kind)
     g, d_between = work.vectors[0], implied.d_cov[2 * group + 1]
     for row in range(first, last, data.cell_start[kind + 1] - data.cell_start[kind]):
         _weigh_mixed_root(data, kind, row)
@@ -257,7 +269,7 @@ def _weigh_mixed(data: Clusters, implied: Implied, group: int, kind: int, derive
 def _add_pattern_derivatives(data: Clusters, d_within: Floats, group: int) -> None:
     """d_within += the deviations' weighted cross-products, and P spread P - n P, over 2."""
     work, roots, p = data.work, data.deviations, data.means.y.shape[1]
-    first, last = _rows_of(roots, group)
+    first, last = group_rows(roots, group)
     weighted, product = work.deviations.weighted[first:last], work.products[0]
     matmul(weighted.T, weighted, product)
     _add_square(0.5, product, d_within, p)
@@ -275,7 +287,7 @@ def _add_mean_derivatives(
     roots: Roots, weighted: Floats, group: int, product: Floats, d_mean: Floats
 ) -> None:
     """Both levels' coefficients enter through their sum, so both get the same derivative."""
-    first, last = _rows_of(roots, group)
+    first, last = group_rows(roots, group)
     matmul(weighted[first:last].T, roots.z[first:last], product)
     for block in range(2 * group, 2 * group + 2):
         for i in range(product.shape[0]):
@@ -294,14 +306,13 @@ def _distance(rows: Residuals, first: int, last: int) -> float:
 def _weigh_group(data: Clusters, implied: Implied, group: int, derive: bool) -> None:
     """Set a group's weighted residuals and log constants, and add its derivatives."""
     work, deviations, means = data.work, data.deviations, data.means
-    coefficients = work.coefficients
-    for i in range(coefficients.shape[0]):
-        for j in range(coefficients.shape[1]):
-            coefficients[i, j] = implied.mean[2 * group, i, j] + implied.mean[2 * group + 1, i, j]
-    _set_residuals(deviations, group, coefficients, work.deviations.plain)
-    _set_residuals(means, group, coefficients, work.means.plain)
+    coefficients, rows = work.coefficients, work.deviations
+    set_group(data, implied, group)
+    _set_residuals(deviations, group, coefficients, rows.plain)
     for pattern in range(deviations.group_start[group], deviations.group_start[group + 1]):
-        _weigh_deviations(data, implied.cov[2 * group], pattern)
+        first, last = deviations.start[pattern], deviations.start[pattern + 1]
+        matmul(rows.plain[first:last], work.precision[pattern], rows.weighted[first:last])
+        fill(work.spread[pattern], 0.0)
     for kind in range(means.group_start[group], means.group_start[group + 1]):
         if data.cell_start[kind + 1] - data.cell_start[kind] == 1:
             work.log_constant[kind] = _weigh_uniform(data, implied, group, kind, derive)
@@ -310,7 +321,7 @@ def _weigh_group(data: Clusters, implied: Implied, group: int, derive: bool) -> 
     if derive:
         _add_pattern_derivatives(data, implied.d_cov[2 * group], group)
         _add_mean_derivatives(
-            deviations, work.deviations.weighted, group, coefficients, implied.d_mean
+            deviations, rows.weighted, group, coefficients, implied.d_mean
         )
         _add_mean_derivatives(means, work.means.weighted, group, coefficients, implied.d_mean)
 

@@ -15,6 +15,7 @@ from lavbridge.model.table import Role, Row
 from lavbridge.posterior.convergence import identification_note, problems
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.icc import intraclass_correlations
+from lavbridge.posterior.measures.ppp import cheap_ppp
 from lavbridge.posterior.tables import parameters, summarize
 
 _SAMPLERS = {"gibbs": "Gibbs", "nuts": "NUTS", "stan": "Stan", "direct": "Independent draws"}
@@ -75,17 +76,20 @@ def verdict(posterior: Posterior) -> list[str]:
 
 
 def facts(posterior: Posterior) -> dict[str, str]:
-    """The sampler, its worst diagnostics, and the data."""
+    """The sampler, its worst diagnostics, the data and, if it is quick to compute, the overall fit."""
     sample = posterior.sample
     chains, draws, n_parameters = sample.parameters.shape
     rhat, bulk, tail = sample.diagnostics
-    return {
+    found = {
         "Sampler": f"{_SAMPLERS[sample.backend]} ({sample.backend}), seed {sample.seed}",
         "Draws": f"{chains} chains of {draws}, after {sample.n_warmup} of warm-up",
         "Largest R-hat": f"{np.fmax.reduce(rhat):.3f}",
         "Smallest bulk and tail ESS": f"{np.fmin.reduce(bulk):.0f}, {np.fmin.reduce(tail):.0f}",
         "Number of model parameters": str(n_parameters),
     } | _data_facts(posterior.spec)
+    if (ppp := cheap_ppp(posterior)) is not None:
+        found["Posterior predictive p-value"] = f"{ppp:.3f}"
+    return found
 
 
 def _data_facts(spec: Spec) -> dict[str, str]:
