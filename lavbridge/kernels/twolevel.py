@@ -320,9 +320,7 @@ def _weigh_group(data: Clusters, implied: Implied, group: int, derive: bool) -> 
             work.log_constant[kind] = _weigh_mixed(data, implied, group, kind, derive)
     if derive:
         _add_pattern_derivatives(data, implied.d_cov[2 * group], group)
-        _add_mean_derivatives(
-            deviations, rows.weighted, group, coefficients, implied.d_mean
-        )
+        _add_mean_derivatives(deviations, rows.weighted, group, coefficients, implied.d_mean)
         _add_mean_derivatives(means, work.means.weighted, group, coefficients, implied.d_mean)
 
 

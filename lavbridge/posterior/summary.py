@@ -77,7 +77,7 @@ def verdict(posterior: Posterior) -> list[str]:
 
 def facts(posterior: Posterior) -> dict[str, str]:
     """The sampler, its worst diagnostics, the data and, if it is quick to compute, the overall fit."""
-    sample = posterior.sample
+    spec, sample = posterior.spec, posterior.sample
     chains, draws, n_parameters = sample.parameters.shape
     rhat, bulk, tail = sample.diagnostics
     found = {
@@ -86,7 +86,11 @@ def facts(posterior: Posterior) -> dict[str, str]:
         "Largest R-hat": f"{np.fmax.reduce(rhat):.3f}",
         "Smallest bulk and tail ESS": f"{np.fmin.reduce(bulk):.0f}, {np.fmin.reduce(tail):.0f}",
         "Number of model parameters": str(n_parameters),
-    } | _data_facts(posterior.spec)
+    }
+    if spec.data.categories:
+        delta = spec.layout.options.parameterization == "delta"
+        found["Parameterization"] = "delta (priors are on the theta scale)" if delta else "theta"
+    found |= _data_facts(spec)
     if (ppp := cheap_ppp(posterior)) is not None:
         found["Posterior predictive p-value"] = f"{ppp:.3f}"
     return found

@@ -4,33 +4,28 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.stats import multivariate_normal
 
 import lavbridge as lb
 from lavbridge.density.target import casewise_log_likelihoods, log_likelihoods, new_target
 from lavbridge.density.twolevel import twolevel_likelihood
-from lavbridge.density.values import constrain, implied_moments, row_values
 from tests.support.clusters import (
     ANOVA,
     EVERY_ROLE,
     EVERY_ROLE_IN_GROUPS,
     ONE_FACTOR,
+    SINGULAR,
+    brute_force,
     clustered,
     lavaan_at,
+    planned_holes,
+    random_point,
     with_holes,
 )
 
 UNEQUAL = [1, 1, 2, 7, 12, 30, *[3] * 30, *[5] * 14]
 SPLIT = "level: 1\n y1 ~ x\n y2 ~ y1\nlevel: 2\n y1 ~ x + w\n y2 ~ y1"
 SATURATED = "level: 1\n fw =~ y1 + y2 + y3\nlevel: 2\n y1 ~~ y2 + y3\n y2 ~~ y3"
-SINGULAR = ONE_FACTOR + "\n y1 ~~ 0*y1\n y2 ~~ 0*y2\n y3 ~~ 0*y3"
 EMPTY = "level: 1\n fw =~ y1 + y2 + y3\nlevel: 2\n y1 ~~ 0*y1\n y2 ~~ 0*y2\n y3 ~~ 0*y3"
-
-
-def planned_holes():
-    """Many clusters with the same two cells, so that a mixed kind is reduced to its moments."""
-    frame = clustered([3] * 60)
-    return frame.assign(y2=frame["y2"].where(frame.groupby("school").cumcount() > 0))
 
 
 def ragged():
@@ -69,34 +64,13 @@ CASES = SHARED_WITH_LAVAAN | {
 def at_random_values(name):
     syntax, frame, options = CASES[name]
     spec = lb.Model(syntax, frame, kind="sem", cluster="school", **options).spec
-    u = 0.3 * np.random.default_rng(1).standard_normal(len(spec.program.spread))
-    values = row_values(spec, constrain(spec.program.prior, u / spec.program.spread)[0])
-    return spec, new_target(spec, twolevel_likelihood(spec)), values
-
-
-def brute_force(spec, values):
-    """Each cluster's log density, from the covariance matrix of all its cells."""
-    graph, cases, p = spec.graph, spec.data.cases, len(spec.graph.observed)
-    mean, cov = implied_moments(graph, values)
-    for cluster in range(cases.cluster.max() + 1):
-        rows = cases.values[cases.cluster == cluster]
-        n, block = len(rows), 2 * cases.group[cases.cluster == cluster][0]
-        x, y = (rows[:, spec.data.columns(names)] for names in (graph.covariates, graph.observed))
-        for b in (block, block + 1):
-            z = np.column_stack([np.ones(n), x - graph.center[b, 1 : graph.n_z]])
-            y = y - graph.center[b, graph.n_z :][:p] - z @ mean[b, :p].T
-        seen = ~np.isnan(y)
-        seen &= graph.present[block, graph.n_z :][:p] | (seen.cumsum(axis=0) == 1)
-        whole = np.kron(np.eye(n), cov[block, :p, :p])
-        whole += np.kron(np.ones((n, n)), cov[block + 1, :p, :p])
-        whole = whole[np.ix_(seen.ravel(), seen.ravel())]
-        yield multivariate_normal(cov=whole).logpdf(y[seen]) if seen.any() else 0.0
+    return spec, new_target(spec, twolevel_likelihood(spec)), random_point(spec)[1]
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_equals_one_normal_density_for_each_cluster(name):
     spec, target, values = at_random_values(name)
-    expected = list(brute_force(spec, values))
+    expected = brute_force(spec, values)
     apart = new_target(spec, twolevel_likelihood(spec, casewise=True))
     assert log_likelihoods(target, values)[0][0] == pytest.approx(sum(expected), abs=1e-8)
     found = casewise_log_likelihoods(apart, values, len(expected))[0]

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import lavbridge as lb
+from lavbridge.posterior.measures.ppp import ppp
 from tests.support.examples import holzinger
 
 MEDIATION = """
@@ -88,3 +89,18 @@ def test_tiny_and_huge_numbers_keep_their_digits():
     small = lb.sem("x1 ~ x2", data, seed=1, cores=1)
     shown = float(line_of(small.summary(), "Regressions", "x2")[0])
     assert shown == pytest.approx(small.draws()["x1~x2"].mean(), rel=0.01)
+
+
+def test_the_predictive_p_value_shows_for_a_posterior_only(fit):
+    assert f"Posterior predictive p-value    {ppp(fit._posterior):.3f}\n" in fit.summary()
+    prior = lb.Model("x1 ~ x2", holzinger()).sample_prior(draws=10, seed=1)
+    assert "predictive" not in prior.summary()
+
+
+@pytest.mark.parametrize("scale", ["theta", "delta"])
+def test_ordinal_items_name_their_parameterization(scale):
+    data = (holzinger()[["x1", "x2", "x3"]] > [5, 6, 2]).astype(int)
+    model = lb.Model("f =~ x1 + x2 + x3", data, ordered=True, parameterization=scale)
+    text = model.sample_prior(draws=10, seed=1).summary()
+    assert re.search(f"Parameterization +{scale}", text)
+    assert len(line_of(text, "Thresholds", "x2|t1")) == 7

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import multivariate_normal
 
+from lavbridge.density.values import constrain, implied_moments, row_values
 from tests.support.r import r
 
 ONE_FACTOR = "level: 1\n fw =~ y1 + y2 + y3\nlevel: 2\n fb =~ y1 + y2 + y3"
@@ -18,6 +20,7 @@ level: 2
   v2 ~ fb + w
 """
 EVERY_ROLE_IN_GROUPS = "".join(f"group: {g}\n{EVERY_ROLE}" for g in (1, 2))
+SINGULAR = ONE_FACTOR + "\n y1 ~~ 0*y1\n y2 ~~ 0*y2\n y3 ~~ 0*y3"
 ANOVA = "level: 1\n y1 ~~ y1\nlevel: 2\n y1 ~~ y1"
 
 _LAVAAN_AT = """
@@ -88,3 +91,51 @@ def with_holes(frame, share=0.15, seed=0):
         frame.loc[frame["school"].isin(schools[rng.random(len(schools)) < share]), name] = np.nan
     frame.loc[frame["school"] == schools[0], "y2"] = np.nan
     return frame
+
+
+def planned_holes():
+    """Many clusters with the same two cells, so that a mixed kind is reduced to its moments."""
+    frame = clustered([3] * 60)
+    return frame.assign(y2=frame["y2"].where(frame.groupby("school").cumcount() > 0))
+
+
+def as_ordinal(frame, **n_categories):
+    """Cut the named columns at their quantiles."""
+    return frame.assign(**{y: pd.qcut(frame[y], k, labels=False) for y, k in n_categories.items()})
+
+
+def random_point(spec, seed=1):
+    """A u near the starting values, and the rows' values there."""
+    u = 0.3 * np.random.default_rng(seed).standard_normal(len(spec.program.spread))
+    u /= spec.program.spread
+    return u, row_values(spec, constrain(spec.program.prior, u)[0])
+
+
+def whole_clusters(spec, values, data=None):
+    """For each cluster: its group, z, y, which cells count, their residuals and their covariance.
+
+    z and y are centred, and cells run through y by rows. A level-2 value counts once.
+    """
+    graph, cases, p = spec.graph, spec.data.cases, len(spec.graph.observed)
+    mean, cov = implied_moments(graph, values)
+    data = (cases.values if data is None else data)[
+        :, spec.data.columns(graph.covariates + graph.observed)
+    ]
+    for cluster in range(cases.cluster.max() + 1):
+        group = cases.group[cases.cluster == cluster][0]
+        levels = slice(2 * group, 2 * group + 2)
+        rows = np.insert(data[cases.cluster == cluster], 0, 1.0, axis=1)
+        z, y = np.hsplit(rows - graph.center[levels, : graph.n_z + p].sum(axis=0), [graph.n_z])
+        n, seen, (within, between) = len(y), ~np.isnan(y), cov[levels, :p, :p]
+        seen &= graph.present[2 * group, graph.n_z :][:p] | (seen.cumsum(axis=0) == 1)
+        whole = np.kron(np.eye(n), within) + np.kron(np.ones((n, n)), between)
+        residual = y - z @ mean[levels, :p].sum(axis=0).T
+        yield group, z, y, seen, residual[seen], whole[np.ix_(seen.ravel(), seen.ravel())]
+
+
+def brute_force(spec, values, data=None):
+    """Each cluster's log density, from the covariance matrix of all its cells."""
+    return [
+        multivariate_normal(cov=whole).logpdf(residual) if len(residual) else 0.0
+        for *_, residual, whole in whole_clusters(spec, values, data)
+    ]
