@@ -1,7 +1,7 @@
 """The methods of a fit that write files."""
 
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.files import netcdf, rds, report
+from lavbridge.posterior.files import netcdf, rds
 from lavbridge.posterior.files.atomic import PathLike
 
 
@@ -24,4 +24,6 @@ class Files:
 
     def report(self, path: PathLike, title: str = "Model report") -> None:
         """Write one self-contained HTML page for a co-author. It holds no row of the data."""
+        from lavbridge.posterior.files import report  # it brings in Matplotlib
+
         report.write(self._posterior, path, title)

@@ -3,6 +3,8 @@
 import warnings
 from pathlib import Path
 
+import jinja2
+
 from lavbridge.errors import LavbridgeWarning
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
@@ -12,8 +14,6 @@ from lavbridge.posterior.files.report.chapters import chapters, headline
 
 def write(posterior: Posterior, path: PathLike, title: str) -> None:
     """Write the page. What cannot be computed for this fit is replaced by the reason."""
-    import jinja2
-
     source = Path(__file__).with_name("page.html").read_text("utf-8")
     page = jinja2.Template(
         source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
 
 from lavbridge.posterior.summary import number
@@ -41,12 +42,12 @@ class Picture:
 type Block = Text | Table | Picture
 
 
-def table(frame: pd.DataFrame, columns: Mapping[str, str], whole: tuple[str, ...] = ()) -> Table:
-    """Some columns of a frame under new headings. Those in `whole` have no decimals."""
+def table(frame: pd.DataFrame, columns: Mapping[str, str]) -> Table:
+    """Some columns of a frame under new headings."""
     shown = frame[list(columns)]
     numeric = [pd.api.types.is_float_dtype(shown[name]) for name in columns]
     rows = [
-        [_cell(value, name in whole) for name, value in zip(columns, row, strict=True)]
+        [_cell(value) for value in row]
         for row in shown.itertuples(index=False)
     ]
     return Table(list(columns.values()), rows, numeric)
@@ -63,9 +64,10 @@ def svg(text: str, caption: str) -> Picture:
 
 
 def figure(drawn: Any, caption: str) -> Picture:
-    """A picture from a Matplotlib figure."""
+    """A picture from a Matplotlib figure, which is then closed."""
     image = io.BytesIO()
     drawn.savefig(image, format="png", dpi=110, bbox_inches="tight")
+    plt.close(drawn)
     return Picture(_address("png", image.getvalue()), caption)
 
 
@@ -73,9 +75,7 @@ def _address(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _cell(value: Any, whole: bool) -> str:
+def _cell(value: Any) -> str:
     if pd.isna(value):
         return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if whole else number(value)
-    return str(value)
+    return number(value) if isinstance(value, float) else str(value)

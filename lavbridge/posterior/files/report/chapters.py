@@ -5,15 +5,23 @@ from collections.abc import Callable, Iterator
 from lavbridge.errors import LavbridgeError
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.files.report import estimates, model
+from lavbridge.posterior.files.report import criticism, estimates, model, pictures
 from lavbridge.posterior.files.report.blocks import Block, Text
 
 type Part = Callable[[Posterior], Iterator[Block]]
 
 _CHAPTERS: dict[str, list[Part]] = {
     "Model": [model.description],
-    "Convergence": [model.convergence],
+    "Convergence": [model.convergence, pictures.traces],
+    "Diagram": [pictures.diagrams],
     "Estimates": [estimates.estimates],
+    "Fit": [criticism.measures, criticism.fit_indices, criticism.omegas],
+    "Checks": [
+        pictures.predictive_check,
+        criticism.largest_residuals,
+        criticism.influence,
+        criticism.prior_sensitivity,
+    ],
     "Priors": [model.priors],
     "Versions and seed": [model.provenance],
 }

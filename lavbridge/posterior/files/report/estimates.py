@@ -43,6 +43,11 @@ def estimates(posterior: Posterior) -> Iterator[Block]:
             yield table(located(rows, posterior), columns)
 
 
+def row_names(frame: pd.DataFrame) -> pd.Series:
+    """Each row as the syntax would write it."""
+    return (frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip()
+
+
 def places(posterior: Posterior) -> dict[str, str]:
     """The headings of the columns that `located` adds, where the model has several groups or levels."""
     graph, data = posterior.spec.graph, posterior.spec.data
@@ -67,7 +72,7 @@ def _ours(posterior: Posterior) -> pd.DataFrame:
         (frame["op"] == "~~") & (frame["lhs"] == frame["rhs"]), "variance"
     )
     labels = (" (" + frame["label"] + ")").where((frame["label"] != "") & (frame["op"] != ":="), "")
-    frame["name"] = (frame["lhs"] + " " + frame["op"] + " " + frame["rhs"]).str.strip() + labels
+    frame["name"] = row_names(frame) + labels
     fixed = frame["sd"] == 0
     frame.loc[fixed, ["sd", "lower", "upper"]] = float("nan")
     # The moments of fixed covariates describe the data, and a zero intercept says nothing.
