@@ -77,7 +77,9 @@ model_options = together(
             callback=_priors,
             help='A prior for a class, as in "lambda=normal(1,.5)". Repeat it for others.',
         ),
-        click.option("--constraints", metavar="TEXT", help='More statements, as in "a == b; c > 0".'),
+        click.option(
+            "--constraints", metavar="TEXT", help='More statements, as in "a == b; c > 0".'
+        ),
         click.option("--dpriors", is_flag=True, help="Start from blavaan's default priors."),
         _list(
             "--ordered",

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import lavbridge as lb
 from lavbridge.cli import main
 from lavbridge.errors import DataError
+from tests.support.clusters import ONE_FACTOR, clustered
 from tests.support.examples import holzinger
 
 SYNTAX = "textual =~ x4 + x5 + x6"
@@ -76,6 +77,27 @@ def test_a_covariance_matrix_and_inline_syntax():
     assert result.stdout == lb.sem(SYNTAX, sample_cov=cov, sample_nobs=301, seed=3).summary() + "\n"
 
 
+@pytest.mark.parametrize(
+    ("syntax", "flags", "options"),
+    [
+        ("f =~ y1 + y2 + y3", "--ordered all", {"ordered": True}),
+        ("f =~ y1 + y2 + x", "--ordered y1,y2", {"ordered": ["y1", "y2"]}),
+        (ONE_FACTOR, "--cluster school", {"cluster": "school"}),
+        (
+            "y1 ~ a*x + b*x:w",
+            "--no-fixed-x --constraints a==b",
+            {"fixed_x": False, "constraints": "a==b"},
+        ),
+    ],
+)
+def test_flags_give_the_model_that_keywords_do(syntax, flags, options):
+    data = clustered([4] * 20).round({"y1": 0, "y2": 0, "y3": 0})
+    data.to_csv("data.csv")
+    result = run("fit", syntax, "data.csv", *flags.split(), "--prior-only", "--draws", "10", *QUICK)
+    expected = lb.Model(syntax, data, **options).sample_prior(draws=10, seed=3)
+    assert result.stdout == expected.summary() + "\n"
+
+
 def test_labels_do_not_become_formulas():
     data = holzinger()
     data["school"] = data["school"].map({"Pasteur": "=1+1", "Grant-White": "@home"})
@@ -138,8 +160,10 @@ def test_a_fit_that_did_not_converge_exits_with_3_and_replaces_nothing():
 
 def test_without_r_show_works_and_doctor_says_what_to_install():
     summary = fit("--out", "fit.nc").stdout
-    shown = without_r("show", "fit.nc")
+    shown = without_r("show", "fit.nc", "--report", "fit.html")
     assert (shown.returncode, shown.stdout) == (0, summary)
+    page = Path("fit.html").read_text("utf-8")
+    assert "LOOIC" in page and "Install R" in page and "need Graphviz" in page
     doctor = without_r("doctor")
     assert doctor.returncode == 4 and "Traceback" not in doctor.stderr
     assert "Install R" in doctor.stdout and "CmdStan: not found" in doctor.stdout

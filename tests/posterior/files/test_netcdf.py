@@ -57,13 +57,46 @@ def test_everything_comes_back(file_of, kind):
     pd.testing.assert_frame_equal(loaded.parameters(), fit.parameters(), check_exact=True)
 
 
-def test_arviz_opens_the_file(file_of):
-    import arviz_stats
+RESULTS = {
+    "fit_measures": lambda fit: fit.fit_measures(["logl", "dic", "ppp"]).to_frame(),
+    "log_likelihood": lambda fit: fit.log_likelihood(),
+    "residuals": lambda fit: fit.residuals(),
+    "reliability": lambda fit: fit.reliability(),
+    "scores": lambda fit: fit.scores(),
+    "simulate": lambda fit: fit.simulate(1)[0],
+}
 
-    with xr.open_datatree(file_of("groups")) as tree:
+
+@pytest.mark.parametrize("kind", ["groups", "ordinal", "levels"])
+def test_results_are_the_same_or_else_refused_for_want_of_rows(file_of, kind):
+    whole, bare = lb.load(file_of(kind)), lb.load(file_of(kind, False))
+    for name, result in RESULTS.items():
+        expected = result(small_fit(kind))
+        pd.testing.assert_frame_equal(result(whole), expected, obj=name)
+        try:
+            found = result(bare)
+        except lb.DataError as error:
+            assert "include_data=False" in str(error)
+        else:
+            pd.testing.assert_frame_equal(found.fillna(expected), expected, obj=name)
+
+
+def test_the_delta_scale_comes_back(tmp_path):
+    items = people()[["y1", "y2", "y3"]] > 1
+    syntax = "f =~ y1 + a*y2 + y3\ntwice := 2*a"
+    model = lb.Model(syntax, items, ordered=True, parameterization="delta")
+    fit = model.sample_prior(draws=10, seed=1)
+    fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(lb.load(tmp_path / "fit.nc").parameters(), fit.parameters())
+
+
+def test_arviz_opens_the_file(file_of):
+    import arviz
+
+    with arviz.from_netcdf(file_of("groups")) as tree:
         for name in ("posterior", "sample_stats"):
             assert tree[name].to_dataset().equals(small_fit("groups").to_arviz()[name].to_dataset())
-        assert set(arviz_stats.summary(tree).index) == set(small_fit("groups").draws())
+        assert set(arviz.summary(tree).index) == set(small_fit("groups").draws())
 
 
 @pytest.mark.parametrize("kind", ["groups", "ordinal", "levels"])

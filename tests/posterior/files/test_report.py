@@ -41,8 +41,15 @@ def in_browser(folder):
     ).split()
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")  # Chromium does not start as root without it
-    command = [browser, *flags, f"--user-data-dir={folder / 'profile'}", (folder / "probe.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=200).stdout
+    command = [
+        browser,
+        *flags,
+        f"--user-data-dir={folder / 'profile'}",
+        (folder / "probe.html").as_uri(),
+    ]
+    dom = subprocess.run(
+        command, capture_output=True, encoding="utf-8", check=True, timeout=200
+    ).stdout
     return json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom, re.DOTALL)[1]))
 
 
@@ -89,7 +96,10 @@ def test_the_numbers_are_the_fits(fit, seen):
     ours = fit.parameters().query("op == '=~' and rhs == 'y4' and group == 2").iloc[0]
     theirs = fit.compare_lavaan().query("op == '=~' and rhs == 'y4' and group == 2").iloc[0]
     (row,) = [row for row in seen["rows"] if row[:2] == ["f =~ y4", ours["group_label"]]]
-    expected = [*ours[["mean", "sd", "lower", "upper"]], *theirs[["lavaan_est", "lavaan_se", "gap"]]]
+    expected = [
+        *ours[["mean", "sd", "lower", "upper"]],
+        *theirs[["lavaan_est", "lavaan_se", "gap"]],
+    ]
     assert row[2:6] + row[7:] == [f"{number:.3f}" for number in expected]
     assert ["Seed", "1"] in seen["rows"]
     assert ["gamma(2,2)[sd]", "theta", "stated"] in [row[:3] for row in seen["rows"]]

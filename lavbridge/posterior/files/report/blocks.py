@@ -46,10 +46,7 @@ def table(frame: pd.DataFrame, columns: Mapping[str, str]) -> Table:
     """Some columns of a frame under new headings."""
     shown = frame[list(columns)]
     numeric = [pd.api.types.is_float_dtype(shown[name]) for name in columns]
-    rows = [
-        [_cell(value) for value in row]
-        for row in shown.itertuples(index=False)
-    ]
+    rows = [[_cell(value) for value in row] for row in shown.itertuples(index=False)]
     return Table(list(columns.values()), rows, numeric)
 
 

@@ -11,7 +11,10 @@ from lavbridge.posterior.measures.residuals import residuals
 from lavbridge.posterior.measures.sensitivity import sensitivity
 
 _MEASURES = {
-    "ppp": ("Posterior predictive p-value", "Near 0.5 if the model fits; under 0.05 suggests misfit."),
+    "ppp": (
+        "Posterior predictive p-value",
+        "Near 0.5 if the model fits; under 0.05 suggests misfit.",
+    ),
     "looic": ("LOOIC", "Error in predicting left-out cases. Lower is better, on the same data."),
     "waic": ("WAIC", "Another estimate of the same error."),
     "dic": ("DIC", "Misfit plus a penalty for complexity. Lower is better."),
@@ -52,7 +55,9 @@ def omegas(posterior: Posterior) -> Iterator[Block]:
         return
     yield Text("Reliability", "heading")
     found = located(reliability(posterior), posterior)
-    yield Text("Omega: the share of the variance in the sum of a factor's indicators that it explains.")
+    yield Text(
+        "Omega: the share of the variance in the sum of a factor's indicators that it explains."
+    )
     note = {"note": "Note"} if found["note"].any() else {}
     yield table(found, {"factor": "Factor", **places(posterior), **INTERVAL, **note})
 
@@ -66,7 +71,9 @@ def largest_residuals(posterior: Posterior) -> Iterator[Block]:
         "points to something that the model leaves out."
     )
     found = located(found, posterior).assign(name=row_names(found))
-    yield table(found, {"name": "Moment", **places(posterior), **INTERVAL})
+    values = {"observed": "Data", "implied": "Model", "mean": "Difference"}
+    interval = {name: INTERVAL[name] for name in ("lower", "upper")}
+    yield table(found, {"name": "Moment", **places(posterior), **values, **interval})
 
 
 def influence(posterior: Posterior) -> Iterator[Block]:
@@ -97,4 +104,6 @@ def prior_sensitivity(posterior: Posterior) -> Iterator[Block]:
         "looser. These move most:"
     )
     columns = {"prior": "To the prior", "likelihood": "To the data", "diagnosis": "May mean"}
-    yield table(flagged.head(_MOST_ROWS).reset_index(names="name"), {"name": "Parameter", **columns})
+    yield table(
+        flagged.head(_MOST_ROWS).reset_index(names="name"), {"name": "Parameter", **columns}
+    )

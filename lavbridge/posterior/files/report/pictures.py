@@ -37,7 +37,9 @@ def predictive_check(posterior: Posterior) -> Iterator[Block]:
     """The data beside data simulated from the fit."""
     yield Text("Real and simulated data", "heading")
     several = len(posterior.spec.graph.observed) > 2
-    check, what = ("item_total", "correlation with the others") if several else ("item_means", "mean")
+    check, what = (
+        ("item_total", "correlation with the others") if several else ("item_means", "mean")
+    )
     yield figure(
         plot_ppmc(posterior, check, _REPLICATES),
         f"Each variable's {what}, in the real data and in {_REPLICATES} data sets simulated from the "
