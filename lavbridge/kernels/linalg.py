@@ -10,12 +10,27 @@ from lavbridge.kernels.jit import kernel
 
 # A pivot this small, relative to its diagonal element, is rounding error.
 _SINGULAR = 1e-12
+# Below this many multiplications, calling BLAS costs more than it saves.
+_SMALL_PRODUCT = 150
 
 
 @register_jitable(_nrt=True)
-def matmul(a: Floats, b: Floats, out: Floats) -> None:
-    """out = a b by BLAS. Each array is contiguous, or the transpose of a contiguous one."""
+def _blas_product(a: Floats, b: Floats, out: Floats) -> None:
     np.dot(a, b, out)
+
+
+@kernel
+def matmul(a: Floats, b: Floats, out: Floats) -> None:
+    """out = a b. Each array is contiguous, or the transpose of a contiguous one."""
+    if out.size * b.shape[0] > _SMALL_PRODUCT:
+        _blas_product(a, b, out)
+        return
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            total = 0.0
+            for k in range(b.shape[0]):
+                total += a[i, k] * b[k, j]
+            out[i, j] = total
 
 
 @kernel

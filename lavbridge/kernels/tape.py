@@ -80,10 +80,12 @@ def _constrain(code: int, a: float, b: float, c0: float, t: float) -> tuple[floa
     """A parameter's value, and the size of its derivative with respect to t."""
     if code == op.FREE:
         return a + t, 1.0
-    share = logistic(t)
+    odds = math.exp(min(t, 700.0))
+    share = odds / (1.0 + odds)
     if code == op.BETWEEN:
         return a + (b - a) * share, (b - a) * share * (1.0 - share)
-    gap = softplus(t)
+    # softplus(t), from the exponential that we have and by the quicker logarithm where it is exact
+    gap = t if t > 36.0 else math.log(1.0 + odds) if t > -2.0 else math.log1p(odds)
     if code == op.BEYOND:
         return a + c0 * gap, abs(c0) * share
     return a + c0 * gap * gap, 2.0 * c0 * gap * share
@@ -144,7 +146,7 @@ def backward(tape: Tape, u: Floats, slots: Floats, adjoint: Floats, gradient: Fl
             if kind == op.BEYOND:
                 d_t = d * c0 * share + 1.0 - share
             elif kind == op.VARIANCE:
-                gap = softplus(t)
+                gap = math.sqrt((slots[i] - a) / c0) if a == 0.0 else softplus(t)
                 d_t = (2.0 * d * c0 * gap + 1.0 / gap) * share + 1.0 - share
             else:
                 d_t = d * (b - a) * share * (1.0 - share) + 1.0 - 2.0 * share
