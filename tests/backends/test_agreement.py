@@ -1,0 +1,79 @@
+"""Gibbs and NUTS as users run them, against each other and against simulated truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lavbridge as lb
+from lavbridge.backends import choose
+from lavbridge.density import completions, likelihood
+from tests.support.agreement import assert_same_posterior
+from tests.support.calibration import calibration_p_value
+from tests.support.examples import bfi
+from tests.support.generated import generate
+
+PRIORS = {"nu": "normal(0,1)", "lambda": "normal(1,.3)", "beta": "normal(0,.5)", "theta": "gamma(6,4)", "psi": "gamma(6,4)", "rho": "beta(4,4)"}
+
+
+@pytest.mark.parametrize("seed", range(10, 13))
+def test_generated_models(seed):
+    model = generate(seed).model()
+    assert_same_posterior(model.sample("gibbs", seed=1), model.sample("nuts", seed=2))
+
+
+@pytest.fixture(scope="module")
+def small_model():
+    data = pd.DataFrame(np.random.default_rng(1).standard_normal((25, 5)), columns=["y1", "y2", "y3", "y4", "x"])
+    data.loc[:5, "y2"] = np.nan
+    return lb.Model("f =~ y1 + y2 + a*y3 + a*y4\nf ~ x\ny1 ~~ y2", data, priors=PRIORS)
+
+
+@pytest.mark.parametrize("backend", ["gibbs", "nuts"])
+def test_calibration(small_model, backend):
+    assert calibration_p_value(small_model, backend) > 0.001
+
+
+@pytest.mark.parametrize("backend", ["gibbs", "nuts"])
+def test_calibration_fails_a_sampler_that_counts_each_row_twice(small_model, backend, monkeypatch):
+    right = likelihood.pattern_likelihood
+
+    def doubled(spec, **keywords):
+        rows = right(spec, **keywords)
+        return rows._replace(z=rows.z * 2**0.5, y=rows.y * 2**0.5, count=2 * rows.count)
+
+    monkeypatch.setattr(likelihood, "pattern_likelihood", doubled)
+    monkeypatch.setattr(completions, "pattern_likelihood", doubled)
+    assert calibration_p_value(small_model, backend, replications=40) < 0.001
+
+
+@pytest.fixture(scope="module")
+def items():
+    """Items with 2, 3 and 6 categories and holes, beside a continuous one, in two groups."""
+    data = bfi().head(400)
+    data = data.assign(N1=(data.N1 > 2).where(data.N1.notna()).astype(float), N2=(data.N2 - 1) // 2)
+    data.loc[::9, "N3"] = np.nan
+    options = {"ordered": ["N1", "N2", "N3"], "group": "gender", "group_equal": ["loadings", "thresholds"]}
+    return "f =~ N4 + N1 + N2 + N3\nf ~ age\nN1 ~~ 1*N1\nN2 ~~ 1*N2", data, options
+
+
+@pytest.mark.parametrize("backend", ["gibbs", "nuts"])
+def test_drawn_responses_agree_with_quadrature(items, backend, monkeypatch):
+    model = lb.Model(items[0], items[1], **items[2])
+    monkeypatch.setattr(choose, "prefers_augmentation", lambda *_: False)
+    by_quadrature = model.sample("nuts", seed=1)
+    monkeypatch.setattr(choose, "likelihood_and_mode", lambda *_: None)
+    assert_same_posterior(model.sample(backend, seed=2), by_quadrature)
+
+
+def test_a_residual_correlation_is_the_factor_that_it_stands_for():
+    """Two items alone: their latent correlation is known from a grid over the exact likelihood."""
+    from scipy import stats
+
+    data = pd.DataFrame([(0, 0)] * 14 + [(0, 1)] * 5 + [(1, 0)] * 6 + [(1, 1)] * 15, columns=["a", "b"])
+    model = lb.Model("a ~~ b\na | 0*t1\nb | 0*t1", data, ordered=True, priors={"rho": "beta(2,2)"})
+    r = np.linspace(-0.999, 0.999, 2000)
+    same = 0.5 + np.arcsin(r) / np.pi
+    weight = same**29 * (1 - same) ** 11 * stats.beta(2, 2).pdf((r + 1) / 2)
+    for backend in ("gibbs", "nuts"):
+        row = model.sample(backend, seed=1).parameters().query("lhs == 'a' and rhs == 'b'").iloc[0]
+        assert abs(row["mean"] - np.average(r, weights=weight)) < 4 * row["mcse"]
