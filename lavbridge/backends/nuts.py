@@ -22,6 +22,7 @@ from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts,
 from lavbridge.kernels.target import Target
 
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
+_HALF_ORBIT = 4.4  # pi, with room for error in the metric
 _FIRST_WINDOW, _LAST_METRIC_WINDOW = 25, 400
 
 
@@ -81,11 +82,24 @@ class NutsSampler:
         while self._adapt_metric(window) > 1.0 and window < _LAST_METRIC_WINDOW:
             window *= 2
         self._adapt(window)
+        self._shorten_step()
+
+    def _shorten_step(self) -> None:
+        """Take the shortest step with which trees of the usual depth still span half an orbit.
+
+        A nearly normal target turns after a distance of pi, and a tree has 2^k - 1 steps. A longer
+        step in the same tree costs as much, diverges more, and lands on the mirror image.
+        """
+        usual = np.quantile(self._last_steps, 0.8, method="higher")
+        for chain in self._chains:
+            if chain.step_size[0] * usual < 2 * _HALF_ORBIT:
+                chain.step_size[0] = min(chain.step_size[0], _HALF_ORBIT / usual)
 
     def _adapt(self, n: int) -> tuple[Floats, Floats]:
         """Run a window in which each chain tunes its step size, then give all their average."""
         u, gradients, statistics = self._run("warm-up", tuning.gains(n), 1)
         self.n_warmup += n
+        self._last_steps = statistics[:, n // 2 :, STATISTICS.index("n_steps")]
         for chain in self._chains if n else ():
             chain.step_size[0] = np.exp(
                 np.log(statistics[:, n // 2 :, STATISTICS.index("step_size")]).mean()

@@ -26,6 +26,7 @@ FREE = 12  # a + t
 BEYOND = 13  # a + c0 softplus(t): above a, or below it if c0 < 0
 VARIANCE = 14  # a + c0 softplus(t)^2
 BETWEEN = 15  # a + (b - a) logistic(t)
+SCALED = 16  # a + b t, with b > 0
 
 
 class Tape(NamedTuple):

@@ -80,6 +80,8 @@ def _constrain(code: int, a: float, b: float, c0: float, t: float) -> tuple[floa
     """A parameter's value, and the size of its derivative with respect to t."""
     if code == op.FREE:
         return a + t, 1.0
+    if code == op.SCALED:
+        return a + b * t, b
     odds = math.exp(min(t, 700.0))
     share = odds / (1.0 + odds)
     if code == op.BETWEEN:
@@ -95,6 +97,8 @@ def _constrain(code: int, a: float, b: float, c0: float, t: float) -> tuple[floa
 def _unconstrain(code: int, a: float, b: float, c0: float, value: float) -> float:
     if code == op.FREE:
         return value - a
+    if code == op.SCALED:
+        return (value - a) / b
     if code == op.BETWEEN:
         return math.log((value - a) / (b - value))
     gap = (value - a) / c0 if code == op.BEYOND else math.sqrt((value - a) / c0)
@@ -140,7 +144,10 @@ def backward(tape: Tape, u: Floats, slots: Floats, adjoint: Floats, gradient: Fl
                 adjoint[second] += d * d_b
             continue
         d_a, d_t = d, d
-        if kind != op.FREE:
+        if kind == op.SCALED:
+            d_t = d * b
+            adjoint[second] += (d * (slots[i] - a) + 1.0) / b
+        elif kind != op.FREE:
             t = numbers[i, 2] * u[code[i, 3]] + numbers[i, 1]
             share = logistic(t)
             if kind == op.BEYOND:

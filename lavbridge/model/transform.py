@@ -60,6 +60,12 @@ class Transform:
             for cells in (graph.intercepts, graph.thresholds)
             for row, block, i, _ in cells.tolist()
         }
+        variances = {(block, i): row for row, block, i, j in graph.covariances.tolist() if i == j}
+        self._exogenous_variance = {
+            row: variances.get((block, source))
+            for row, block, _, source in graph.paths.tolist()
+            if not any(column for _, column in self._incoming[block, source])
+        }
         self._means: dict[tuple[int, int], Value] = {}
         self._placed_cells: set[int] = set()
         self._placed_limits: set[Limit] = set()
@@ -152,23 +158,25 @@ class Transform:
                 slope,
             )
         bound, sign = (lower, 1.0) if upper is None else (upper, -1.0)
+        if bound is None and (scale := self._optional(lambda: self._inverse_factor_sd(k))).terms:
+            return self.writer.emit(op.SCALED, 0, scale.slot(), index, c1=start, c2=unit * spread)
         if bound is None:
             origin = self.writer.value(start) + self._optional(lambda: self._shift(k))
             return self.writer.emit(op.FREE, origin.slot(), index=index, c2=unit * spread)
         below = self._start[self._near.below[k]] if k in self._near.below else start
         gap = max(sign * (start - (below if bound.terms else bound.constant)), 0.1 * unit)
         if row.role is Role.VARIANCE and sign > 0:
-            # The SD is linear in u until it nears the size of its own uncertainty, then exponential.
+            # The SD is linear in u until it is well within its uncertainty of zero, then exponential.
             # Without data it is exponential throughout, which suits a prior's long tail.
-            knee = unit * (0.25 * spread if spread < 1 else 1e30)
+            knee, slope = (0.025 * spread, math.sqrt(10 * spread)) if spread < 1 else (1e30, 1.0)
             return self.writer.emit(
                 op.VARIANCE,
                 bound.slot(),
                 0,
                 index,
-                knee,
-                _unsoften(math.sqrt(gap / knee)),
-                math.sqrt(spread),
+                unit * knee,
+                _unsoften(math.sqrt(gap / (unit * knee))),
+                slope,
             )
         knee = 2 * unit * spread
         return self.writer.emit(
@@ -179,6 +187,18 @@ class Transform:
         with suppress(Circular):
             return compute()
         return self.writer.value(0.0)
+
+    def _inverse_factor_sd(self, k: int) -> Value:
+        """For a loading on a marker-scaled factor, what makes u move it as if standardized; else zero.
+
+        The data fix the loading times the factor's SD, a curved ridge that this straightens. A floor
+        under the variance keeps a factor that barely exists from making a funnel instead.
+        """
+        variance, row = self._exogenous_variance.get(k), self._rows[k]
+        if variance is None or row.op != "=~" or self._start[k] == 0 or self._spread[k] == 1:
+            return self.writer.value(0.0)
+        floor = 0.5 * self._unit[variance] * self._spread[variance]
+        return ((self._start[variance] + floor) / (self.resolver.row(variance) + floor)).sqrt()
 
     def _shift(self, k: int) -> Value:
         """What an intercept must offset, or a threshold follow, for its variable's mean to stay put."""

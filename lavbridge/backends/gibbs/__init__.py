@@ -24,8 +24,8 @@ from lavbridge.kernels.gibbs.sweep import advance
 from lavbridge.kernels.jit import specialized
 from lavbridge.model.spec import Spec
 
-# A direction is slow if a sweep leaves more than this autocorrelation in it.
-SLOW_CORRELATION = 0.7
+# A direction is slow if the sweeps leave more than this autocorrelation in it.
+SLOW_CORRELATION = 0.6
 _GOOD_ACCEPTANCE = 0.6
 
 
@@ -58,7 +58,9 @@ class GibbsSampler:
             1,
         )
         sd = rough_sd(self._tape, mode)
-        self._plan = make_plan(spec, Dependence(spec), constrain(self._tape, mode.u)[0], sd)
+        # A dear completion is worth several sweeps.
+        n_sweeps = 4 if completion.cost > 10 * completion.completed.data.cost else 1
+        self._plan = make_plan(spec, Dependence(spec), constrain(self._tape, mode.u)[0], sd, n_sweeps)
         completion, thresholds = with_threshold_steps(spec, completion, sd)
         self._unmoved = np.setdiff1d(
             np.arange(len(sd)), [*self._plan.parameters.items, *thresholds]
@@ -76,7 +78,7 @@ class GibbsSampler:
         steps = np.diff(self._warm(first), axis=1).reshape(-1, len(self.mode))
         accepted = np.mean([state.accepted for state in self._states], axis=0)
         for state in self._states:
-            state.sliced[:] = accepted <= _GOOD_ACCEPTANCE * first
+            state.sliced[:] = accepted <= _GOOD_ACCEPTANCE * self._plan.n_sweeps * first
         slow = self._slow_directions(steps)
         self._leaps = [new_leap(slow) for _ in range(chains)]
         self._thin = thinning(self._warm(60 if given is None else given - first))

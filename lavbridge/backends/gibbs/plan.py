@@ -27,7 +27,7 @@ class _Step:
     conjugate: bool = False
 
 
-def make_plan(spec: Spec, dependence: Dependence, mode: Floats, sd: Floats) -> Plan:
+def make_plan(spec: Spec, dependence: Dependence, mode: Floats, sd: Floats, n_sweeps: int) -> Plan:
     """`mode` and `sd` are rough values for each parameter. One that fits no step is left out."""
     graph, tape = spec.graph, spec.program.folded
     parts = [part for part in covariance_blocks(graph) if not _is_singular(part, dependence)]
@@ -54,6 +54,7 @@ def make_plan(spec: Spec, dependence: Dependence, mode: Floats, sd: Floats) -> P
     row, block, i, j = graph.covariances.T
     cell_slots[block, i, j] = cell_slots[block, j, i] = tape.outputs[row]
     return Plan(
+        n_sweeps=n_sweeps,
         n_collapsed=len(collapsed),
         n_linear=len(linear),
         parameters=ragged(step.parameters for step in steps),

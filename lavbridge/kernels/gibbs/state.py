@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     A part is a diagonal block of a residual covariance matrix.
     """
 
+    n_sweeps: int  # between one completion and the next
     n_collapsed: int
     n_linear: int
     parameters: Ragged  # by step

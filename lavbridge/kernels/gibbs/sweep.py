@@ -1,4 +1,4 @@
-"""A sweep: completions, then the three conditional steps."""
+"""An iteration: a completion, one or more sweeps through the conditional steps, and a leap."""
 
 from typing import Any
 
@@ -17,55 +17,48 @@ from lavbridge.kernels.gibbs.latent import draw_latent
 from lavbridge.kernels.gibbs.leap import Leap, leap
 from lavbridge.kernels.gibbs.state import Plan, State
 from lavbridge.kernels.holes import Completed
-from lavbridge.kernels.jit import entry
+from lavbridge.kernels.jit import entry, kernel
 from lavbridge.kernels.linalg import copy
 from lavbridge.kernels.structure import observed_precision, set_means, set_moments
 from lavbridge.kernels.tape import forward, gather, invert
 from lavbridge.kernels.target import Target
 
 
-@entry
-def advance(
-    plan: Plan,
-    state: State,
-    target: Target,
-    unseen: Any,
-    completed: Completed,
-    slow: Leap,
-    rng: Generator,
-    u: Floats,
-    thin: int,
-    gains: Floats,
-    draws: Floats,
-) -> None:
-    """Fill a row of `draws` with u every `thin` sweeps. `gains` tune the leap that ends each sweep.
-
-    The steps are written out here because each level of calls adds seconds of compiling.
-    """
+@kernel
+def _sweep(plan: Plan, state: State, target: Target, completed: Completed, rng: Generator) -> None:
     tape, slots, structure, implied = target.tape, target.slots, target.structure, target.implied
+    gather(slots, tape.outputs, implied.values)
+    set_moments(structure, implied)
+    for block in range(completed.has_latent.size):
+        if not completed.has_latent[block]:
+            observed_precision(structure, implied, block, state.precision[block])
+    weigh_collapsed(state, target, completed)
+    for step in range(plan.n_collapsed):
+        draw_coefficients(plan, state, step, target, completed, rng)
+    gather(slots, tape.outputs, implied.values)
+    set_means(structure, implied)
+    for block in range(completed.has_latent.size):
+        if not completed.has_latent[block]:
+            draw_latent(state, implied, completed, block, rng)
+    weigh_conditional(plan, state, target, completed)
+    for step in range(plan.n_collapsed, plan.n_linear):
+        draw_coefficients(plan, state, step, target, completed, rng)
+    set_squares(state, target, completed.products)
+    for step in range(plan.n_linear, state.sliced.size):
+        draw_covariances(plan, state, step, tape, slots, completed.data.count, rng)
+
+
+@entry
+def advance(plan: Plan, state: State, target: Target, unseen: Any, completed: Completed, slow: Leap, rng: Generator, u: Floats, thin: int, gains: Floats, draws: Floats) -> None:
+    """Fill a row of `draws` with u every `thin` iterations. `gains` tune the leap."""
     for s in range(draws.shape[0] * thin):
-        forward(tape, u, slots)
-        gather(slots, tape.outputs, implied.values)
-        set_moments(structure, implied)
+        forward(target.tape, u, target.slots)
+        gather(target.slots, target.tape.outputs, target.implied.values)
+        set_moments(target.structure, target.implied)
         redraw(unseen, target, rng)
-        for block in range(completed.has_latent.size):
-            if not completed.has_latent[block]:
-                observed_precision(structure, implied, block, state.precision[block])
-        weigh_collapsed(state, target, completed)
-        for step in range(plan.n_linear + 1):
-            if step == plan.n_collapsed:
-                gather(slots, tape.outputs, implied.values)
-                set_means(structure, implied)
-                for block in range(completed.has_latent.size):
-                    if not completed.has_latent[block]:
-                        draw_latent(state, implied, completed, block, rng)
-                weigh_conditional(plan, state, target, completed)
-            if step < plan.n_linear:
-                draw_coefficients(plan, state, step, target, completed, rng)
-        set_squares(state, target, completed.products)
-        for step in range(plan.n_linear, state.sliced.size):
-            draw_covariances(plan, state, step, tape, slots, completed.data.count, rng)
+        for _ in range(plan.n_sweeps):
+            _sweep(plan, state, target, completed, rng)
         settle(unseen, target)
-        invert(tape, slots, u)
+        invert(target.tape, target.slots, u)
         leap(slow, target, u, gains[s // thin], rng)
         copy(u, draws[s // thin])
