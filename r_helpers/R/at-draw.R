@@ -1,0 +1,64 @@
+# lavaan objects at one draw, for ppmc() and for lavaan's other standardizations.
+
+row_identity <- function(table) {
+  paste(table$lhs, table$op, ifelse(table$op == ":=", "", table$rhs), table$block)
+}
+
+# A function from one draw of our rows to the lavaan object with those in its table and model.
+# Its other slots still describe the posterior means.
+lavaan_mover <- function(object) {
+  fit <- as_lavaan(object)
+  source <- match(row_identity(fit@ParTable), row_identity(table_rows(object)))
+  moved <- which(!is.na(source) & (fit@ParTable$free > 0 | fit@ParTable$op == ":="))
+  free <- match(seq_len(max(fit@ParTable$free)), fit@ParTable$free)
+  function(values) {
+    fit@ParTable$start[moved] <- fit@ParTable$est[moved] <- values[source[moved]]
+    fit@Model <- lavaan::lav_model_set_parameters(fit@Model, fit@ParTable$est[free])
+    fit
+  }
+}
+
+# What a discrepancy function receives. Most read only the data or the parameters, and sample
+# statistics for each of thousands of replicates take minutes, so each slot is built when first read.
+# `moved` is left unevaluated until then, too.
+lavaan_at_draw <- function(fit, moved, replicated = NULL) {
+  draw <- lavaan_stand_in("lavbridge_draw")
+  delayedAssign("Data", assign.env = draw, {
+    if (is.null(replicated)) fit@Data else with_replicate(fit, replicated)
+  })
+  delayedAssign("Model", moved@Model, assign.env = draw)
+  delayedAssign("ParTable", moved@ParTable, assign.env = draw)
+  delayedAssign("implied", lavaan::lav_model_implied(draw$Model), assign.env = draw)
+  delayedAssign("whole", evaluated_at(moved, draw$Data, is.null(replicated)), assign.env = draw)
+  list2env(list(version = fit@version, Options = fit@Options, pta = fit@pta), draw)
+}
+
+# `replicated` has a row for each case and a named column for each variable.
+with_replicate <- function(fit, replicated) {
+  data <- fit@Data
+  by_group <- Map(function(cases, names) {
+    unname(replicated[cases, names, drop = FALSE])
+  }, data@case.idx, data@ov.names)
+  lavaan::lav_data_update(data, by_group, lavoptions = fit@Options)
+}
+
+evaluated_at <- function(moved, data, same_data) {
+  options <- utils::modifyList(moved@Options, list(
+    optim.method = "none", optim.force.converged = TRUE, check.gradient = FALSE,
+    check.start = FALSE, check.post = FALSE, se = "none", baseline = FALSE
+  ))
+  lavaan::lavaan(
+    slot_options = options, slot_par_table = moved@ParTable, slot_model = moved@Model,
+    slot_data = data, slot_sample_stats = if (same_data) moved@SampleStats,
+    sloth1 = if (same_data) moved@h1
+  )
+}
+
+`@.lavbridge_draw` <- function(object, name) object[[name]] %||% slot(object$whole, name)
+
+`@<-.lavbridge_draw` <- function(object, name, value) `@<-.lavbridge`(object, name, value)
+
+print.lavbridge_draw <- function(x, ...) {
+  show(as_lavaan(x))
+  invisible(x)
+}

@@ -1,0 +1,78 @@
+predict.lavbridge <- function(object, newdata = NULL, ...) blavPredict(object, newdata, ...)
+
+blavPredict <- function(object, newdata = NULL, type = "lv", level = 1L) {
+  type <- one_of(type, c("lv", "lvmeans", "yhat", "ov", "ypred", "ydist", "ymis", "ovmis"))
+  if (!startsWith(type, "lv") && whole_count(level, 2) != 1) {
+    fail('level applies only to type = "lv" and "lvmeans".')
+  }
+  switch(type,
+    lv = one_matrix_a_draw(score_array(object, newdata, level)),
+    lvmeans = score_means(object, newdata, level),
+    yhat = , ov = one_matrix_a_draw(responses(object, newdata, noise = FALSE)),
+    ypred = , ydist = one_matrix_a_draw(responses(object, newdata, noise = TRUE)),
+    ymis = , ovmis = missing_cells(object, newdata)
+  )
+}
+
+new_frame <- function(object, newdata) {
+  about <- check_fit(object)$about
+  if (is.null(newdata)) return(NULL)
+  options <- list(cluster = about$cluster, group = if (about$text_groups) about$group)
+  used <- c(unlist(strsplit(about$variables, ":", fixed = TRUE)), about$group, about$cluster)
+  describe_frame(newdata, used, options, object$levels)
+}
+
+# Python's `values` are (case, variable) or (case, variable, draw).
+with_case_names <- function(found) {
+  dimnames(found$values) <- list(found$cases, found$names, NULL)[seq_along(dim(found$values))]
+  found$values
+}
+
+score_array <- function(object, newdata, level) {
+  frame <- new_frame(object, newdata)
+  with_case_names(ask(object, "score_draws", frame = frame, level = whole_count(level, 2)))
+}
+
+score_means <- function(object, newdata, level) {
+  frame <- new_frame(object, newdata)
+  with_case_names(ask(object, "score_means", frame = frame, level = whole_count(level, 2)))
+}
+
+responses <- function(object, newdata, noise) {
+  with_case_names(ask(object, "responses", frame = new_frame(object, newdata), noise = noise))
+}
+
+one_matrix_a_draw <- function(values) {
+  lapply(seq_len(dim(values)[3]), function(i) {
+    matrix(values[, , i], nrow(values), dimnames = dimnames(values)[1:2])
+  })
+}
+
+score_chains <- function(object, level) {
+  scores <- score_array(object, NULL, level)
+  draws <- t(matrix(scores, ncol = dim(scores)[3]))
+  cells <- expand.grid(case = seq_len(nrow(scores)), factor = seq_len(ncol(scores)))
+  colnames(draws) <- sprintf("%s[%d,%d]", c("eta", "eta_b")[level], cells$case, cells$factor)
+  as_mcmc_list(draws, object$about$n_chains)
+}
+
+missing_cells <- function(object, newdata) {
+  found <- ask(object, "missing_cells", frame = new_frame(object, newdata))
+  structure(found$values, dimnames = list(NULL, found$names))
+}
+
+sampleData <- function(object, nrep = NULL, conditional = FALSE, type = "response",
+                       simplify = FALSE, ...) {
+  no_other_arguments(
+    "sampleData", conditional = conditional, ..., .fixed = list(conditional = FALSE, parallel = FALSE)
+  )
+  about <- check_fit(object)$about
+  nrep <- whole_count(nrep %||% n_draws(object), n_draws(object), "nrep")
+  found <- ask(object, "sample_data", n_sets = nrep, scale = one_of(type, c("response", "link")))
+  cases <- split(seq_along(found$group), found$group)
+  one_group <- flag(simplify) && length(cases) == 1
+  lapply(found$sets, function(values) {
+    colnames(values) <- about$variables
+    if (one_group) values else unname(lapply(cases, function(i) values[i, , drop = FALSE]))
+  })
+}

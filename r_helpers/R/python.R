@@ -1,0 +1,71 @@
+python_session <- new.env(parent = emptyenv())
+
+# See bridge-package.R.
+exchange <- new.env(parent = emptyenv())
+
+r_front <- function() {
+  if (is.null(python_session$module)) python_session$module <- import_r_front()
+  python_session$module
+}
+
+import_r_front <- function() {
+  module <- tryCatch(reticulate::import("lavbridge.r_front"), error = function(error) {
+    fail(
+      "The Python package lavbridge could not be loaded. Install it, then restart R with ",
+      "RETICULATE_PYTHON set to the Python that has it.\n", conditionMessage(error),
+      kind = "setup"
+    )
+  })
+  ours <- unname(getNamespaceVersion("lavbridge"))
+  if (module$version() != ours) {
+    fail(
+      "The R package lavbridge is version ", ours, ", but the Python package is version ",
+      module$version(), ". Install both from the same release.",
+      kind = "setup"
+    )
+  }
+  module
+}
+
+# Calls a function of lavbridge/r_front.py, and raises its warnings and errors as R's own.
+python <- function(.name, ...) {
+  arguments <- list(...)
+  reply <- with_decimal_point(r_front()$call(.name, arguments))
+  for (raised in reply$warnings) {
+    classes <- condition_classes(raised$kind, "warning")
+    warning(warningCondition(raised$message, class = classes))
+  }
+  if (!is.null(reply$error)) fail(reply$error$message, kind = reply$error$kind)
+  plain_vectors(reply$value)
+}
+
+# lavaan passes numbers through text, which a decimal comma would change.
+with_decimal_point <- function(code) {
+  old <- options(OutDec = ".")
+  on.exit(options(old))
+  locale <- Sys.getlocale("LC_NUMERIC")
+  if (locale != "C") {
+    suppressWarnings(Sys.setlocale("LC_NUMERIC", "C"))
+    on.exit(suppressWarnings(Sys.setlocale("LC_NUMERIC", locale)), add = TRUE)
+  }
+  code
+}
+
+# reticulate turns a numpy vector into an array with one dimension.
+plain_vectors <- function(x) {
+  if (is.list(x) && !is.object(x)) return(lapply(x, plain_vectors))
+  if (is.atomic(x) && length(dim(x)) == 1) as.vector(x) else x
+}
+
+# Frames come from Python as lists of columns.
+as_table <- function(columns) {
+  list2DF(lapply(columns, function(x) if (is.double(x)) replace(x, is.nan(x), NA) else x))
+}
+
+condition_classes <- function(kind, type) {
+  c(if (nzchar(kind)) paste("lavbridge", kind, type, sep = "_"), paste0("lavbridge_", type))
+}
+
+fail <- function(..., kind = "model") {
+  stop(errorCondition(paste0(...), class = condition_classes(kind, "error")))
+}

@@ -1,0 +1,69 @@
+print.lavbridge <- function(x, ...) {
+  header <- remembered(x, "header", ask(x, "header"))
+  facts <- unlist(header$facts)
+  writeLines(c(strwrap(header$verdict, exdent = 2), "", paste0("  ", format(names(facts)), "  ", facts)))
+  invisible(x)
+}
+
+summary.lavbridge <- function(object, ...) call_dotted(print_summary, object, ...)
+
+print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, estimates = TRUE,
+                          ci = TRUE, standardized = FALSE, rsquare = FALSE, std.nox = FALSE,
+                          psrf = TRUE, neff = FALSE, postmedian = FALSE, postmode = FALSE,
+                          priors = TRUE, level = 0.95, hpd = FALSE, nd = 3L) {
+  no_other_arguments("summary", ..., .fixed = list(bf = FALSE))
+  table <- posterior_table(object, prob = level, interval = if (flag(hpd)) "hdi" else "eti")
+  result <- cbind(table[c("lhs", "op", "rhs", "block", "group", "level", "label")],
+                  exo = as.integer(table$exogenous), est = table$mean)
+  result[[if (object$about$prior_only) "Pri.SD" else "Post.SD"]] <- table$sd
+  if (flag(ci)) result[c("pi.lower", "pi.upper")] <- table[c("lower", "upper")]
+  if (flag(standardized) || flag(std.nox)) {
+    result <- with_standardized(result, object, c("std.lv", if (std.nox) "std.nox" else "std.all"))
+  }
+  if (flag(psrf)) result$Rhat <- table$rhat
+  if (flag(neff)) result$neff <- table$ess_bulk
+  if (flag(priors)) result$prior <- table$prior
+  if (flag(postmedian)) result$Post.Med <- table$median
+  if (flag(postmode)) result$Post.Mode <- python("modes", draws = row_draws(object))
+  if (flag(rsquare)) result <- rbind(result, r_square_rows(result, object))
+
+  # Without the header, a fit that did not converge must still say so.
+  if (flag(header) || !object$about$converged) print(object)
+  if (flag(fit.measures)) {
+    cat("\nFit Measures:\n\n")
+    print(posterior_fit_measures(object), nd = nd)
+  }
+  if (flag(estimates)) print_estimates(result, object, nd)
+  invisible(lavaan_frame(result))
+}
+
+# lavaan lays the table out. It would print NA, so the columns that have gaps go to it as text.
+print_estimates <- function(result, object, nd) {
+  constant <- result[[if (object$about$prior_only) "Pri.SD" else "Post.SD"]] %in% c(0, NA)
+  spreads <- c("Post.SD", "Pri.SD", "pi.lower", "pi.upper", "Rhat", "neff", "Post.Med", "Post.Mode")
+  for (name in intersect(names(result), spreads)) {
+    text <- formatC(result[[name]], digits = if (name == "neff") 0 else nd, format = "f")
+    result[[name]] <- formatC(ifelse(constant | is.na(result[[name]]), "", text), width = max(8, nd + 5))
+  }
+  if (!is.null(result$prior)) result$prior <- format(paste0(" ", result$prior), justify = "right")
+  cat("\nParameter Estimates:\n")
+  print(nd = nd, structure(
+    result,
+    class = c("lavaan.parameterEstimates", "lavaan.data.frame", "data.frame"), header = FALSE,
+    group.label = object$about$group_labels, level.label = c("within", "between")
+  ))
+}
+
+# blavaan's summaries of any draws, shaped (draw, quantity).
+summarize_draws_as_blavaan <- function(draws, central.tendency, hpd, prob) {
+  columns <- c(mean = "EAP", eap = "EAP", median = "Median", mode = "MAP", map = "MAP")
+  wanted <- columns[vapply(central.tendency, one_of, "", names(columns), "central.tendency")]
+  storage.mode(draws) <- "double"
+  table <- as_table(python("summarize", draws = unname(draws), prob = prob, interval = "hdi"))
+  result <- data.frame(
+    EAP = table$mean, Median = table$median, MAP = NA, SD = table$sd, table[c("lower", "upper")]
+  )
+  if ("MAP" %in% wanted) result$MAP <- python("modes", draws = unname(draws))
+  if (!is.null(colnames(draws))) rownames(result) <- make.unique(colnames(draws))
+  result[c(intersect(names(result), wanted), "SD", if (flag(hpd)) c("lower", "upper"))]
+}
