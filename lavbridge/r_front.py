@@ -4,7 +4,6 @@ R calls this on its main thread, and nothing here may start another that calls R
 """
 
 import io
-import json
 import warnings
 from collections.abc import Mapping
 from importlib import metadata
@@ -19,7 +18,7 @@ from lavbridge.bridge import session
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.table import Role
 from lavbridge.posterior import summary, tables
-from lavbridge.posterior.files import labels, netcdf, saved
+from lavbridge.posterior.files import saved
 
 type Record = Mapping[str, Any]
 
@@ -139,8 +138,7 @@ def _moments(cov: list[Record], mean: Any, nobs: Any, labels: list[str] | None) 
 
 def pack(fit: lb.Fit) -> bytearray:
     """What `Fit.save` would store, as bytes for R to keep. netCDF is too slow for every fit."""
-    record, arrays = saved.facts(fit._posterior, include_data=True)
-    text = json.dumps({"format": netcdf.FORMAT_VERSION, "record": labels.to_json(record)})
+    text, arrays = saved.pack(fit._posterior)
     parts: dict[str, Any] = arrays | {"text": np.frombuffer(text.encode(), np.uint8)}
     stream = io.BytesIO()
     np.savez(stream, **parts)
@@ -150,10 +148,7 @@ def pack(fit: lb.Fit) -> bytearray:
 def unpack(packed: bytearray) -> lb.Fit:
     """The inverse of `pack`."""
     arrays = dict(np.load(io.BytesIO(packed), allow_pickle=False))
-    contents = json.loads(arrays.pop("text").tobytes(), object_hook=labels.untagged)
-    if contents["format"] > netcdf.FORMAT_VERSION:
-        raise lb.DataError("A newer release of lavbridge made this fit. Upgrade lavbridge.")
-    return lb.Fit(saved.rebuild(contents["record"], arrays))
+    return lb.Fit(saved.unpack(arrays.pop("text").tobytes().decode(), arrays))
 
 
 def load(path: str) -> lb.Fit:

@@ -1,0 +1,30 @@
+\name{parameterEstimates}
+\alias{parameterEstimates}
+\alias{parameterestimates}
+\alias{standardizedSolution}
+\alias{standardizedsolution}
+\alias{standardizedPosterior}
+\alias{standardizedposterior}
+\title{Tables of Estimates}
+\description{
+  lavaan's tables, with means, standard deviations and equal-tailed intervals from the draws.
+  \code{parameterEstimates} and \code{standardizedSolution} pass anything but a lavbridge fit on to
+  lavaan's functions of those names.
+}
+\usage{
+parameterEstimates(object, ...)
+standardizedSolution(object, ...)
+standardizedPosterior(object, ...)
+}
+\arguments{
+  \item{object}{A fit.}
+  \item{\dots}{As in lavaan. All three take \code{remove.def}, and the two tables \code{se},
+    \code{ci} and \code{level}. \code{parameterEstimates} also takes \code{standardized},
+    \code{rsquare} and \code{remove.nonfree}; the other two \code{type} and \code{cov.std}.}
+}
+\details{
+  Any standardization but \code{"std.all"} calls lavaan once a draw, which takes some seconds. The
+  columns \code{std.lv} and \code{std.nox} of \code{parameterEstimates} are taken at the posterior
+  means instead.
+}
+\value{A data frame. \code{standardizedPosterior} gives a matrix with a row for each draw.}
