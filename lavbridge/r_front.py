@@ -5,7 +5,7 @@ R calls this on its main thread, and nothing here may start another that calls R
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
@@ -15,13 +15,19 @@ import pandas as pd
 import lavbridge as lb
 from lavbridge.arrays import Floats
 from lavbridge.bridge import session
+from lavbridge.density.patterns import cases_of
+from lavbridge.model.data import Cases, label_text
 from lavbridge.model.defaults import class_priors
+from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
 from lavbridge.posterior import summary, tables
 from lavbridge.posterior.files import saved
+from lavbridge.posterior.fitted import fitted_responses
+from lavbridge.posterior.people import frames, layers, mixing, scores, simulate, unseen
 
 type Record = Mapping[str, Any]
 
+_MOST_BYTES = 2**31  # of one result, which R then copies
 _KINDS: dict[type, str] = {
     lb.ModelError: "model",
     lb.DataError: "data",
@@ -62,7 +68,7 @@ def dpriors(priors: Mapping[str, str] | None) -> dict[str, str]:
 
 def fit(
     kind: str,
-    syntax: str | None,
+    model: str | Record | None,
     frame: Record | None,
     moments: Record | None,
     options: Record,
@@ -70,15 +76,16 @@ def fit(
     sampling: Record,
     prior_only: bool,
 ) -> lb.Fit:
-    """Build a model and sample it. Without `syntax`, the R package holds what stands in for it."""
+    """Build a model and sample it. `model` is syntax or a table; without it, R holds a lavaan object."""
     keywords = dict(options) | (_moments(**moments) if moments else {})
     for name in keywords.keys() & {"kind", "priors", "syntax"}:
         raise lb.ModelError(f"There is no option {name!r} in R.")
-    source = session.call("take_from_package", convert=False).value if syntax is None else syntax
-    model = lb.Model(source, _frame(frame), kind, priors=priors, **keywords)
-    if frame is not None:
-        _refuse_unusable(model, frame)
-    return (model.sample_prior if prior_only else model.sample)(**sampling)
+    source: Any = pd.DataFrame(model) if isinstance(model, Mapping) else model
+    if source is None:
+        source = session.call("take_from_package", convert=False).value
+    built = lb.Model(source, _frame(frame), kind, priors=priors, **keywords)
+    _refuse_nominal(built.spec, frame)
+    return (built.sample_prior if prior_only else built.sample)(**sampling)
 
 
 def _frame(frame: Record | None) -> pd.DataFrame | None:
@@ -110,15 +117,15 @@ def _column(column: Record, n: int) -> Any:
     return values.astype(np.int64) if whole else values
 
 
-def _refuse_unusable(model: lb.Model, frame: Record) -> None:
+def _refuse_nominal(spec: Spec, frame: Record | None) -> None:
     """An unordered factor whose labels look like numbers would otherwise count as numeric."""
-    data = model.spec.data
+    data = spec.data
     numeric = {part for name in data.names for part in name.split(":")} - set(data.categories)
-    for column in frame["columns"]:
+    for column in frame["columns"] if frame else ():
         if column.get("nominal") and column["name"] in numeric:
             raise lb.DataError(
-                f"Column {column['name']!r} is an unordered factor with more than two levels. "
-                "Name it in ordered= if it is an ordinal item, or make dummy variables of it."
+                f"Column {column['name']!r} is an unordered factor. Name it in ordered= if it is "
+                "an ordinal item, or recode it as numbers or dummy variables."
             )
 
 
@@ -179,7 +186,7 @@ def about(fit: lb.Fit) -> dict[str, Any]:
         "variables": list(spec.data.names),
         "group": options.group,
         "cluster": options.cluster,
-        "group_labels": [str(label) for label in groups],
+        "group_labels": [label_text(label) for label in groups],
         "text_groups": all(isinstance(label, str) for label in groups),
     }
 
@@ -259,3 +266,109 @@ def shares_above(observed: Floats, replicated: Floats) -> Floats:
         )
     with np.errstate(invalid="ignore"):
         return (replicated > observed).sum(axis=0) / defined.sum(axis=0)
+
+
+def _cases(fit: lb.Fit, frame: Record | None) -> Cases:
+    spec = fit._posterior.spec
+    _refuse_nominal(spec, frame)
+    return frames.cases_for(spec, _frame(frame), spec.graph.observed)
+
+
+def _check_size(n_numbers: int, advice: str) -> None:
+    if (size := 8 * n_numbers) > _MOST_BYTES:
+        raise lb.ModelError(f"The result would take {size / 2**30:.1f} GB. {advice}")
+
+
+def _all_draws(fit: lb.Fit, numbers_a_draw: int) -> Any:
+    n = fit._posterior.values[..., 0].size
+    _check_size(n * numbers_a_draw, "Give fewer rows as newdata, or fit with a smaller sample=.")
+    return np.arange(n)
+
+
+def _by_case(values: Floats, index: pd.Index, names: Any, level: int = 1) -> dict[str, Any]:
+    """Cases are named only if they are not simply the rows of the data."""
+    every_row = level == 1 and isinstance(index, pd.RangeIndex) and index.step == 1
+    labels = [
+        ".".join(map(label_text, label if isinstance(label, tuple) else (label,)))
+        for label in (() if every_row else index)
+    ]
+    return {"values": values, "cases": labels or None, "names": list(names)}
+
+
+def score_draws(fit: lb.Fit, frame: Record | None, level: int) -> dict[str, Any]:
+    """Scores shaped (case, factor, draw)."""
+    posterior, cases = fit._posterior, _cases(fit, frame)
+    scored = scores.scored(posterior.spec, cases, level, intercepts=False)
+    values = scores.score_array(posterior, cases, scored, level, _all_draws(fit, scored.present.size))
+    return _by_case(values.transpose(2, 0, 1), scored.index, scored.names, level)
+
+
+def score_means(fit: lb.Fit, frame: Record | None, level: int) -> dict[str, Any]:
+    """The means among the columns of `Fit.scores`."""
+    _refuse_nominal(fit._posterior.spec, frame)
+    means = fit.scores(_frame(frame), level).iloc[:, ::2]
+    return _by_case(means.to_numpy(), means.index, means.columns, level)
+
+
+def responses(fit: lb.Fit, frame: Record | None, noise: bool) -> dict[str, Any]:
+    """Fitted or predicted responses shaped (case, variable, draw)."""
+    cases = _cases(fit, frame)
+    _all_draws(fit, cases.values.size)
+    values = fitted_responses(fit._posterior, cases, noise)
+    return _by_case(values, cases.index, fit._posterior.spec.data.names)
+
+
+def missing_cells(fit: lb.Fit, frame: Record | None) -> dict[str, Any]:
+    """Draws of the holes, shaped (draw, cell). Categories count from 1."""
+    posterior, spec, cases = fit._posterior, fit._posterior.spec, _cases(fit, frame)
+    names = spec.graph.observed
+    holes = np.isnan(cases.values[:, spec.data.columns(names)]) & layers.modelled(spec, cases.group)
+    if not holes.any():
+        raise lb.DataError("The data have no missing cells.")
+    values = unseen.reported_values(posterior, _all_draws(fit, int(holes.sum())))
+    ordinal = layers.ordinal_nodes(spec)
+    cells = [
+        (layers.to_codes(spec, draw, nodes[0], cases.group)[:, : len(names)] + ordinal)[holes]
+        for draw, nodes in zip(values, unseen.node_draws(posterior, values, cases), strict=True)
+    ]
+    labels = [f"{names[j]}[{cases.index[i]}]" for i, j in np.argwhere(holes)]
+    return {"values": np.array(cells), "names": labels}
+
+
+def _replicates(fit: lb.Fit, draws: Any, scale: str) -> Iterator[Floats]:
+    """Data sets shaped (case, variable). As in lavaan, categories count from 1."""
+    data = fit._posterior.spec.data
+    first = np.isin(data.names, list(data.categories)) & (scale == "response")
+    return (values + first for values in simulate.simulated(fit._posterior, draws, scale))
+
+
+def sample_data(fit: lb.Fit, n_sets: int, scale: str) -> dict[str, Any]:
+    """The sets of `Fit.simulate`, and each case's group."""
+    cases = cases_of(fit._posterior.spec)
+    _check_size(n_sets * cases.values.size, "Ask for fewer data sets with nrep=.")
+    sets = _replicates(fit, mixing.spaced(fit._posterior, n_sets), scale)
+    return {"sets": list(sets), "group": cases.group}
+
+
+def start_replicates(fit: lb.Fit, draws: list[int]) -> Iterator[Floats]:
+    """A data set for each of these draws, for R to take one at a time."""
+    cases_of(fit._posterior.spec)
+    return _replicates(fit, np.array(draws), "response")
+
+
+def fit_measures(fit: lb.Fit, names: list[str] | None) -> dict[str, Any]:
+    """The measures, and why any are missing."""
+    found = fit.fit_measures(names)
+    notes = [f"{name}: {reason}" for name, reason in found.attrs.get("notes", {}).items()]
+    return {"values": {name: float(value) for name, value in found.items()}, "notes": notes}
+
+
+def log_likelihood(fit: lb.Fit) -> Floats:
+    """Shaped (draw, case), one chain after another."""
+    return fit.log_likelihood().to_numpy()
+
+
+def compare(fit: lb.Fit, other: lb.Fit) -> list[float]:
+    """Both log marginal likelihoods, if the fits can be compared."""
+    comparison.check_comparable({"object1": fit._posterior, "object2": other._posterior})
+    return [fit_measures(one, ["margloglik"])["values"]["margloglik"] for one in (fit, other)]

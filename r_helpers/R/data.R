@@ -1,5 +1,5 @@
 # What Python makes a DataFrame of. Only the `used` columns are converted; the others' names serve
-# to suggest spellings. `levels` are those of the fit's own factors, when these are new data.
+# to suggest spellings. `levels` are those of the factors that count as 1 and 2.
 describe_frame <- function(data, used, options = list(), levels = list()) {
   if (is.matrix(data)) data <- as.data.frame(data)
   if (!is.data.frame(data)) {
@@ -8,23 +8,20 @@ describe_frame <- function(data, used, options = list(), levels = list()) {
   columns <- Map(function(x, name) {
     if (!name %in% used) return(list(name = name))
     if (!is.atomic(x) || length(x) != nrow(data)) return(list(name = name, unusable = TRUE))
-    if (name %in% names(levels)) x <- with_levels(x, name, levels[[name]])
+    if (name %in% names(levels)) x <- level_numbers(x, name, levels[[name]])
     describe_column(x, name, options)
   }, unclass(data), enc2utf8(names(data)))
   list(n = nrow(data), columns = unname(columns))
 }
 
-# Factors are read as lavaan reads them: two levels count as 1 and 2, and those of an ordinal item
-# give its order. With more levels and no order they are `nominal`, and cannot serve as numbers.
+# As in lavaan, the levels of a factor that is declared ordinal give its order. Any other unordered
+# factor is `nominal`, and Python refuses to use it as numbers.
 describe_column <- function(x, name, options) {
-  if (name %in% options[["group"]]) return(plain_column(group_factor(x), name, FALSE))
-  if (!is.factor(x) || is.ordered(x) || name %in% options[["cluster"]]) {
-    return(plain_column(x, name, FALSE))
-  }
-  if (name %in% options[["ordered"]]) return(plain_column(as.ordered(x), name, FALSE))
-  if (nlevels(x) <= 2) return(plain_column(as.integer(x), name, FALSE))
-  if (isTRUE(options[["ordered"]])) x <- as.ordered(x)
-  c(plain_column(x, name, FALSE), list(nominal = TRUE))
+  if (name %in% options[["group"]]) x <- group_factor(x)
+  nominal <- is.factor(x) && !is.ordered(x)
+  ordinal <- isTRUE(options[["ordered"]]) || name %in% options[["ordered"]]
+  if (nominal && ordinal) x <- ordered(x)
+  c(plain_column(x, name, FALSE), list(nominal = nominal))
 }
 
 # lavaan's group labels are text, whatever the column holds.
@@ -32,6 +29,7 @@ group_factor <- function(x) {
   factor(if (inherits(x, "haven_labelled")) unlabelled(x, FALSE) else x, ordered = FALSE)
 }
 
+# As in lavaan, the two levels of a factor count as 1 and 2.
 binary_levels <- function(data, used, options) {
   if (!is.data.frame(data)) return(list())
   used <- setdiff(used, c(options[["group"]], options[["cluster"]], options[["ordered"]]))
@@ -39,7 +37,7 @@ binary_levels <- function(data, used, options) {
   lapply(Filter(function(x) is.factor(x) && !is.ordered(x) && nlevels(x) <= 2, columns), levels)
 }
 
-with_levels <- function(x, name, levels) {
+level_numbers <- function(x, name, levels) {
   unknown <- setdiff(as.character(x[!is.na(x)]), levels)
   if (length(unknown)) {
     fail(
@@ -48,18 +46,25 @@ with_levels <- function(x, name, levels) {
       kind = "data"
     )
   }
-  factor(as.character(x), levels)
+  match(as.character(x), levels)
 }
 
 # The columns that a model may name. A few too many do no harm.
 mentioned_columns <- function(model, names, options) {
-  if (inherits(model, "lavaan")) {
-    options <- list(group = model@Data@group, cluster = model@Data@cluster)
-    model <- lavaan::parTable(model)
-  }
+  if (inherits(model, "lavaan")) model <- model@ParTable
   text <- paste(if (is.list(model)) c(model$lhs, model$rhs) else model, collapse = " ")
   found <- vapply(names, function(name) grepl(name, text, fixed = TRUE), NA)
   c(names[found], options[["group"]], options[["cluster"]], options[["ordered"]])
+}
+
+# The options that say what a column is for. A lavaan object brings its own.
+column_roles <- function(model, options) {
+  own <- if (inherits(model, "lavaan")) {
+    list(group = model@Data@group, cluster = model@Data@cluster, ordered = model@Data@ordered)
+  } else if (is.list(model)) {
+    list(ordered = unique(model$lhs[model$op == "|"]))
+  }
+  utils::modifyList(as.list(own), options[names(options) %in% c("group", "cluster", "ordered")])
 }
 
 # sample.cov, sample.mean and sample.nobs, with an entry for each group.

@@ -19,7 +19,7 @@ fitting_function <- function(kind) {
     on.exit(exchange$value <- NULL)
     exchange$value <- request$object
     handle <- python(
-      "fit", kind = kind, syntax = request$syntax, frame = request$frame,
+      "fit", kind = kind, model = request$model, frame = request$frame,
       moments = request$moments, options = request$options, priors = priors_by_class(dp),
       sampling = sampling, prior_only = flag(prisamp)
     )
@@ -93,8 +93,7 @@ control_settings <- function(controls) {
 
 describe_model <- function(model, data, options) {
   if (is.character(model)) {
-    model <- enc2utf8(paste(c(model, options[["constraints"]]), collapse = "\n"))
-    options[["constraints"]] <- NULL
+    model <- enc2utf8(paste(model, collapse = "\n"))
   } else if (!inherits(model, "lavaan") && !(is.list(model) && !is.null(model[["op"]]))) {
     fail("The model must be lavaan syntax, a parameter table or a lavaan object.")
   }
@@ -108,16 +107,23 @@ describe_model <- function(model, data, options) {
     request$moments <- do.call(describe_moments, unname(moments))
   }
   if (!is.null(data)) {
-    used <- mentioned_columns(model, as.character(colnames(data)), options)
-    request$frame <- describe_frame(data, used, options)
-    request$levels <- binary_levels(data, used, options)
+    roles <- column_roles(model, options)
+    used <- mentioned_columns(model, as.character(colnames(data)), roles)
+    request$levels <- binary_levels(data, used, roles)
+    request$frame <- describe_frame(data, used, roles, request$levels)
   }
-  if (is.character(model)) {
-    request$syntax <- model
+  if (inherits(model, "lavaan")) {
+    request$object <- as_lavaan(model)
   } else {
-    request$object <- if (is.list(model)) as.data.frame(model) else as_lavaan(model)
+    request$model <- if (is.list(model)) lapply(model, table_column) else model
   }
   request
+}
+
+# reticulate would pass a missing string as "NA", and a column of one row as its value.
+table_column <- function(x) {
+  if (is.factor(x)) x <- as.character(x)
+  as.list(if (is.character(x)) replace(x, is.na(x), "") else as.double(x))
 }
 
 # blavaan lists this prior, but only JAGS uses it.

@@ -43,19 +43,16 @@ discrepancies <- function(object, functions, draws) {
   move <- lavaan_mover(object)
   parameters <- row_draws(object)
   apply_all <- function(at) lapply(functions, function(fun) numeric_result(fun(at)))
-  one <- function(draw, replicated) {
+  replicates <- ask(object, "start_replicates", draws = as.list(draws - 1L))
+  lapply(draws, function(draw) {
     delayedAssign("moved", move(parameters[draw, ]))
+    replicated <- reticulate::iter_next(replicates)
     colnames(replicated) <- object$about$variables
     list(
       observed = apply_all(lavaan_at_draw(fit, moved)),
       replicated = apply_all(lavaan_at_draw(fit, moved, replicated))
     )
-  }
-  # Replicates come about 30 MB at a time.
-  size <- ceiling(4e6 / (object$about$n_cases * length(object$about$variables)))
-  unlist(recursive = FALSE, lapply(unname(split(draws, (seq_along(draws) - 1) %/% size)), function(part) {
-    Map(one, part, ask(object, "replicates", draws = as.list(part - 1L)))
-  }))
+  })
 }
 
 numeric_result <- function(value) {

@@ -17,7 +17,7 @@ blavPredict <- function(object, newdata = NULL, type = "lv", level = 1L) {
 new_frame <- function(object, newdata) {
   about <- check_fit(object)$about
   if (is.null(newdata)) return(NULL)
-  options <- list(cluster = about$cluster, group = if (about$text_groups) about$group)
+  options <- list(group = if (about$text_groups) about$group)
   used <- c(unlist(strsplit(about$variables, ":", fixed = TRUE)), about$group, about$cluster)
   describe_frame(newdata, used, options, object$levels)
 }
