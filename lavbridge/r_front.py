@@ -285,14 +285,16 @@ def _all_draws(fit: lb.Fit, numbers_a_draw: int) -> Any:
     return np.arange(n)
 
 
+def _labels(index: pd.Index, level: int = 1) -> list[str] | None:
+    """Names for cases that are not simply every row of the data in turn."""
+    if level == 1 and any(index.equals(pd.RangeIndex(k, k + len(index))) for k in (0, 1)):
+        return None
+    parts = index if isinstance(index, pd.MultiIndex) else zip(index)
+    return [".".join(map(label_text, label)) for label in parts]
+
+
 def _by_case(values: Floats, index: pd.Index, names: Any, level: int = 1) -> dict[str, Any]:
-    """Cases are named only if they are not simply the rows of the data."""
-    every_row = level == 1 and isinstance(index, pd.RangeIndex) and index.step == 1
-    labels = [
-        ".".join(map(label_text, label if isinstance(label, tuple) else (label,)))
-        for label in (() if every_row else index)
-    ]
-    return {"values": values, "cases": labels or None, "names": list(names)}
+    return {"values": values, "cases": _labels(index, level), "names": list(names)}
 
 
 def score_draws(fit: lb.Fit, frame: Record | None, level: int) -> dict[str, Any]:
@@ -331,8 +333,11 @@ def missing_cells(fit: lb.Fit, frame: Record | None) -> dict[str, Any]:
         (layers.to_codes(spec, draw, nodes[0], cases.group)[:, : len(names)] + ordinal)[holes]
         for draw, nodes in zip(values, unseen.node_draws(posterior, values, cases), strict=True)
     ]
-    labels = [f"{names[j]}[{cases.index[i]}]" for i, j in np.argwhere(holes)]
-    return {"values": np.array(cells), "names": labels}
+    labels = _labels(cases.index) or range(1, len(holes) + 1)
+    return {
+        "values": np.array(cells),
+        "names": [f"{names[j]}[{labels[i]}]" for i, j in np.argwhere(holes)],
+    }
 
 
 def _replicates(fit: lb.Fit, draws: Any, scale: str) -> Iterator[Floats]:

@@ -1,0 +1,4 @@
+library(testthat)
+library(lavbridge)
+
+test_check("lavbridge")

@@ -1,0 +1,79 @@
+test_that("coef, vcov and the tables describe the same draws", {
+  draws <- as.matrix(blavInspect(two_factors, "mcmc"))
+  free <- draws[, colnames(draws) != "ab"]
+  expect_equal(unclass(coef(two_factors)), colMeans(free))
+  expect_equal(unclass(vcov(two_factors)), cov(free))
+  expect_equal(stats::coef(two_factors), coef(two_factors))
+  table <- parameterEstimates(two_factors, level = 0.9)
+  expect_named(table, c("lhs", "op", "rhs", "label", "est", "se", "ci.lower", "ci.upper"))
+  product <- draws[, "a"] * draws[, "b"]
+  expect_equal(
+    unlist(table[table$op == ":=", 5:8], use.names = FALSE),
+    c(mean(product), sd(product), quantile(product, c(0.05, 0.95), names = FALSE))
+  )
+  expect_identical(nrow(parameterEstimates(two_factors, remove_def = TRUE, remove.nonfree = TRUE)), 19L)
+  expect_error(parameterEstimates(two_factors, boot.ci.type = "bca"), "boot.ci.type")
+  expect_error(parameterEstimates(two_factors, level = 95), "between 0 and 1")
+})
+
+test_that("tables have lavaan's rows and identifying columns", {
+  for (fit in list(two_groups, two_levels, ordinal)) {
+    ours <- parameterEstimates(fit)
+    theirs <- parameterEstimates(as_lavaan(fit))
+    expect_named(ours, setdiff(names(theirs), c("z", "pvalue")))
+    expect_identical(paste(ours$lhs, ours$op, ours$rhs), paste(theirs$lhs, theirs$op, theirs$rhs))
+    expect_equal(ours$est, theirs$est, tolerance = 0.05)
+  }
+})
+
+test_that("standardized draws are lavaan's solution at each draw", {
+  draws <- standardizedPosterior(two_groups)
+  expect_identical(colnames(draws)[c(1, ncol(draws))], c("visual=~x1.g1", "visual~1.g2"))
+  raw <- as.matrix(two_groups)
+  by_factor <- standardizedPosterior(two_groups, type = "std.lv")
+  expect_equal(by_factor[, "visual=~x2.g2"], raw[, "visual=~x2.g2"] * sqrt(raw[, "visual~~visual.g2"]))
+  total <- by_factor[, "visual=~x2.g2"]^2 + raw[, "x2~~x2.g2"]
+  expect_equal(draws[, "visual=~x2.g2"], by_factor[, "visual=~x2.g2"] / sqrt(total))
+  for (type in c("std.all", "std.lv")) {
+    table <- standardizedSolution(two_groups, type = type)
+    expect_named(table, c("lhs", "op", "rhs", "group", "label", "est.std", "se", "ci.lower", "ci.upper"))
+    expected <- apply(standardizedPosterior(two_groups, type = type), 2, quantile, 0.975, names = FALSE)
+    expect_equal(table$ci.upper, unname(expected))
+  }
+})
+
+test_that("summary prints blavaan's columns and returns its table", {
+  text <- printed(table <- summary(
+    two_factors,
+    standardized = TRUE, rsquare = TRUE, neff = TRUE, postmedian = TRUE, postmode = TRUE, hpd = TRUE
+  ))
+  expect_match(text, "^lavbridge posterior: converged")
+  expect_match(text, "Estimate +Post.SD +pi.lower +pi.upper +Std.lv +Std.all +Rhat +neff +Prior")
+  expect_no_match(text, "NA")
+  expect_equal(table$pi.lower[2], blavInspect(two_factors, "hpd")[["a", "lower"]])
+  expect_equal(table$Post.Mode[2], table$est[2], tolerance = 0.1)
+  r2 <- table[table$op == "r2", ]
+  expect_equal(r2$est, unname(lavaan::lavInspect(two_factors, "rsquare")[r2$lhs]), tolerance = 0.02)
+  expect_match(printed(base::summary(two_levels, rsquare = TRUE)), "Level 2 \\[between\\]")
+  expect_match(printed(summary(ordinal, fit.measures = TRUE)), "looic.*Thresholds")
+  expect_error(summary(two_factors, bf = TRUE), "bf")
+})
+
+test_that("blavInspect has blavaan's shapes, with the values of coda and posterior", {
+  chains <- blavInspect(two_factors, "mcmc")
+  names <- c(names(coef(two_factors)), "ab")
+  expect_s3_class(chains, "mcmc.list")
+  expect_identical(c(coda::nchain(chains), coda::niter(chains)), c(4L, 500L))
+  expect_identical(coda::varnames(chains), names)
+  each <- function(fun) stats::setNames(apply(as.array(two_factors), 3, fun), names)
+  expect_equal(blavInspect(two_factors, "postmean"), each(mean))
+  expect_equal(blavInspect(two_factors, "Rhat"), each(posterior::rhat), tolerance = 1e-3)
+  expect_equal(blavInspect(two_factors, "neff"), suppressWarnings(each(posterior::ess_bulk)), tolerance = 0.02)
+  expect_equal(
+    blavInspect(two_factors, "hpd", prob = 0.8),
+    coda::HPDinterval(coda::mcmc(as.matrix(chains)), 0.8)
+  )
+  expect_identical(blavInspect(two_groups, "ngroups"), 2L)
+  expect_error(blavInspect(two_factors, "mcobj"), "not supported")
+  expect_error(blavInspect(two_factors, "rhat", level = 2), "level")
+})

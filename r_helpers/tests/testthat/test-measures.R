@@ -1,0 +1,45 @@
+test_that("fitMeasures agrees with lavaan's likelihood and with the package loo", {
+  measures <- fitMeasures(two_factors)
+  expect_named(measures, c(
+    "npar", "logl", "ppp", "bic", "dic", "p_dic", "waic", "p_waic", "se_waic", "looic", "p_loo",
+    "se_loo", "margloglik"
+  ))
+  expect_equal(measures[["logl"]], as.numeric(logLik(two_factors)))
+  expect_equal(loo::loo(two_factors)$estimates["looic", 1], measures[["looic"]], tolerance = 1e-5)
+  expect_equal(loo::waic(two_factors)$estimates["waic", 1], measures[["waic"]], tolerance = 1e-5)
+  expect_equal(unclass(fitmeasures(two_factors, fit.measures = c("BIC", "npar"))), measures[c("bic", "npar")])
+  expect_error(fitMeasures(two_factors, "rmsea"), "rmsea", class = "lavbridge_error")
+  expect_error(fitMeasures(two_factors, baseline.model = one_factor), "baseline.model")
+})
+
+delayedAssign("independence", quick(
+  blavaan, paste0("x", 1:6, " ~~ x", 1:6), holzinger, int.ov.free = TRUE, sample = 500, n.chains = 4
+))
+
+test_that("blavCompare prefers the better model, and refuses other data", {
+  expect_match(printed(result <- blavCompare(independence, two_factors)), "in favor of object2")
+  expect_named(result, c("bf", "loo", "diff_loo", "waic", "diff_waic"))
+  expect_named(result$bf, c("bf", "mll1", "mll2"))
+  expect_lt(result$bf[["bf"]], -100)
+  expect_identical(rownames(result$diff_loo), c("model2", "model1"))
+  expect_error(blavCompare(one_factor, two_factors), class = "lavbridge_error")
+})
+
+test_that("fit indices are near lavaan's, and are Python's", {
+  expect_named(blavFitIndices(two_factors)@indices, c("BRMSEA", "BGammaHat", "adjBGammaHat", "BMc"))
+  indices <- blavFitIndices(two_factors, baseline.model = independence)
+  table <- summary(indices)
+  expect_named(table, c("EAP", "Median", "MAP", "SD", "lower", "upper"))
+  ml <- lavaan::cfa("visual =~ x1 + x2 + x3 \n textual =~ x4 + x5 + x6", holzinger, meanstructure = TRUE)
+  theirs <- c(fitMeasures(ml, c("rmsea", "mfi", "cfi", "tli", "nfi")), semTools::moreFitIndices(ml, "gammaHat"))
+  ours <- table[c("BRMSEA", "BMc", "BCFI", "BTLI", "BNFI", "BGammaHat"), "EAP"]
+  expect_lt(max(abs(ours - theirs)), 0.01)
+  python_draws <- reticulate::py_to_r(reticulate::r_to_py(as_python(two_factors))$fit_indices(draws = TRUE)$to_numpy())
+  own_baseline <- blavFitIndices(two_factors, fit.measures = c("BRMSEA", "BCFI", "BTLI"))
+  expect_equal(do.call(cbind, own_baseline@indices), python_draws[, 1:3], ignore_attr = TRUE)
+  by_dic <- blavFitIndices(two_factors, thin = 10, pD = "dic")
+  expect_length(by_dic@indices$BMc, 200)
+  expect_equal(by_dic@details$pD, fitMeasures(two_factors, "p_dic")[[1]])
+  expect_match(printed(indices), "BRMSEA")
+  expect_error(blavFitIndices(two_factors, rescale = "mcmc"), "rescale")
+})
