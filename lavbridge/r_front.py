@@ -6,6 +6,7 @@ R calls this on its main thread, and nothing here may start another that calls R
 import io
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
@@ -23,6 +24,7 @@ from lavbridge.model.table import Role
 from lavbridge.posterior import summary, tables
 from lavbridge.posterior.files import saved
 from lavbridge.posterior.fitted import fitted_responses
+from lavbridge.posterior.measures import comparison
 from lavbridge.posterior.people import frames, layers, mixing, scores, simulate, unseen
 
 type Record = Mapping[str, Any]
@@ -373,7 +375,23 @@ def log_likelihood(fit: lb.Fit) -> Floats:
     return fit.log_likelihood().to_numpy()
 
 
-def compare(fit: lb.Fit, other: lb.Fit) -> list[float]:
-    """Both log marginal likelihoods, if the fits can be compared."""
-    comparison.check_comparable({"object1": fit._posterior, "object2": other._posterior})
-    return [fit_measures(one, ["margloglik"])["values"]["margloglik"] for one in (fit, other)]
+def compare(fit: lb.Fit, other: lb.Fit) -> dict[str, Any]:
+    """Both log marginal likelihoods, and the other's cases in the first one's order."""
+    orders = comparison.check_comparable({"object1": fit._posterior, "object2": other._posterior})
+    marginal = [fit_measures(one, ["margloglik"]) for one in (fit, other)]
+    return {"marginal": marginal, "order": orders["object2"]}
+
+
+def fit_indices(fit: lb.Fit, criterion: str, thin: int, baseline: lb.Fit | None) -> dict[str, Any]:
+    """The draws of each index and of the rescaled deviance, one chain after another."""
+    from lavbridge.posterior.measures.blavaan_indices import blavaan_indices, chosen_deviances
+
+    found = chosen_deviances(fit._posterior, criterion, baseline and baseline._posterior)
+    found = replace(found, chisq=found.chisq[:, :: max(1, thin // found.step)])
+    indices = blavaan_indices(fit._posterior, found)
+    return {
+        "indices": {name: draws.ravel() for name, draws in indices.items()},
+        "chisq": (found.chisq - found.p_d).ravel(),
+        "df": float(found.n_moments - found.p_d),
+        "pD": float(found.p_d),
+    }

@@ -2,7 +2,10 @@ posterior_fit_measures <- function(object, wanted = "all", ..., fit.measures = w
   no_other_arguments("fitMeasures", ..., .fixed = list(baseline.model = NULL))
   if (!is.character(fit.measures)) fail("fit.measures must be names, or \"all\".")
   names <- if (!"all" %in% fit.measures) as.list(tolower(fit.measures))
-  found <- ask(object, "fit_measures", names = names)
+  measure_vector(ask(object, "fit_measures", names = names))
+}
+
+measure_vector <- function(found) {
   for (note in found$notes) message(note)
   values <- unlist(found$values)
   lavaan_vector(replace(values, is.nan(values), NA))
@@ -33,8 +36,10 @@ loo.lavbridge <- function(x, ...) loo_of(log_likelihood_array(x), ...)
 waic.lavbridge <- function(x, ...) loo::waic(log_likelihood_array(x), ...)
 
 blavCompare <- function(object1, object2, ...) {
-  marginal <- ask(object1, "compare", other = as_python(object2))
+  found <- ask(object1, "compare", other = as_python(object2))
+  marginal <- vapply(found$marginal, measure_vector, 0)
   values <- lapply(list(object1, object2), log_likelihood_array)
+  values[[2]] <- values[[2]][, , found$order + 1, drop = FALSE]
   loos <- lapply(values, loo_of, ...)
   waics <- lapply(values, loo::waic)
   result <- list(

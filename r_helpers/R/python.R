@@ -30,13 +30,24 @@ import_r_front <- function() {
 # Calls a function of lavbridge/r_front.py, and raises its warnings and errors as R's own.
 python <- function(.name, ...) {
   arguments <- list(...)
-  reply <- with_decimal_point(r_front()$call(.name, arguments))
+  reply <- keeping_random_state(with_decimal_point(r_front()$call(.name, arguments)))
   for (raised in reply$warnings) {
     classes <- condition_classes(raised$kind, "warning")
     warning(warningCondition(raised$message, class = classes))
   }
   if (!is.null(reply$error)) fail(reply$error$message, kind = reply$error$kind)
   plain_vectors(reply$value)
+}
+
+# lavaan takes numbers from R's generator even when it fits nothing.
+keeping_random_state <- function(code) {
+  before <- globalenv()$.Random.seed
+  on.exit(if (!is.null(before)) {
+    assign(".Random.seed", before, envir = globalenv())
+  } else if (!is.null(globalenv()$.Random.seed)) {
+    rm(".Random.seed", envir = globalenv())
+  })
+  code
 }
 
 # lavaan passes numbers through text, which a decimal comma would change.

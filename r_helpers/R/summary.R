@@ -46,6 +46,9 @@ print_estimates <- function(result, object, nd) {
     result[[name]] <- formatC(ifelse(constant | is.na(result[[name]]), "", text), width = max(8, nd + 5))
   }
   if (!is.null(result$prior)) result$prior <- format(paste0(" ", result$prior), justify = "right")
+  # R would break each table in two at the console's width, away from the rows' names.
+  old <- options(width = 10000)
+  on.exit(options(old))
   cat("\nParameter Estimates:\n")
   print(nd = nd, structure(
     result,

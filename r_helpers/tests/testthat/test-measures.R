@@ -35,7 +35,7 @@ test_that("fit indices are near lavaan's, and are Python's", {
   ours <- table[c("BRMSEA", "BMc", "BCFI", "BTLI", "BNFI", "BGammaHat"), "EAP"]
   expect_lt(max(abs(ours - theirs)), 0.01)
   python_draws <- reticulate::py_to_r(reticulate::r_to_py(as_python(two_factors))$fit_indices(draws = TRUE)$to_numpy())
-  own_baseline <- blavFitIndices(two_factors, fit.measures = c("BRMSEA", "BCFI", "BTLI"))
+  own_baseline <- blavFitIndices(two_factors, pD = "dic", fit.measures = c("BRMSEA", "BCFI", "BTLI"))
   expect_equal(do.call(cbind, own_baseline@indices), python_draws[, 1:3], ignore_attr = TRUE)
   by_dic <- blavFitIndices(two_factors, thin = 10, pD = "dic")
   expect_length(by_dic@indices$BMc, 200)
