@@ -64,6 +64,12 @@ as_lavaan <- function(object) {
   object
 }
 
+# For callers that have stats' generics rather than lavaan's.
+fitted.lavbridge <- function(object, ...) lavaan::fitted(as_lavaan(object), ...)
+residuals.lavbridge <- function(object, ...) lavaan::residuals(as_lavaan(object), ...)
+logLik.lavbridge <- function(object, ...) lavaan::logLik(as_lavaan(object), ...)
+nobs.lavbridge <- function(object, ...) object$about$n_cases
+
 n_draws <- function(object) object$about$n_chains * object$about$n_iterations
 
 lb_load <- function(path) new_fit(python("load", path = path.expand(path)))

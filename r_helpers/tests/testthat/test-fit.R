@@ -3,10 +3,13 @@ test_that("lavaan and semTools take a fit for the lavaan object at its means", {
   expect_true(isS4(real) && is(two_factors, "lavaan") && inherits(two_factors, "lavaan"))
   expect_equal(coef(real), coef(two_factors))
   expect_identical(fitted(two_factors), fitted(real))
+  expect_identical(stats::residuals(two_factors), residuals(real))
   expect_identical(lavaan::lavPredict(two_factors), lavaan::lavPredict(real))
   expect_identical(lavaan::lavResiduals(two_factors)$cov, lavaan::lavResiduals(real)$cov)
   expect_identical(semTools::compRelSEM(two_factors), semTools::compRelSEM(real))
   expect_identical(semTools::AVE(ordinal), semTools::AVE(as_lavaan(ordinal)))
+  # lavaan's own table would have normal-theory intervals, so it must come without any.
+  expect_false("ci.lower" %in% names(lavaan::parameterEstimates(two_factors)))
   expect_error(anova(two_factors, one_factor), "blavCompare")
 })
 
