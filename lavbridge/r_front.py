@@ -303,7 +303,9 @@ def score_draws(fit: lb.Fit, frame: Record | None, level: int) -> dict[str, Any]
     """Scores shaped (case, factor, draw)."""
     posterior, cases = fit._posterior, _cases(fit, frame)
     scored = scores.scored(posterior.spec, cases, level, intercepts=False)
-    values = scores.score_array(posterior, cases, scored, level, _all_draws(fit, scored.present.size))
+    values = scores.score_array(
+        posterior, cases, scored, level, _all_draws(fit, scored.present.size)
+    )
     return _by_case(values.transpose(2, 0, 1), scored.index, scored.names, level)
 
 

@@ -37,7 +37,9 @@ def fitted_responses(posterior: Posterior, cases: Cases, noise: bool) -> Floats:
             if noise:
                 means += rng.standard_normal(means.shape) @ roots[group].T
             fitted[np.ix_(members, outcomes)] = means
-        out[:, columns] = np.where(graph.present[cases.group][:, graph.n_z :][:, :p], fitted, np.nan)
+        out[:, columns] = np.where(
+            graph.present[cases.group][:, graph.n_z :][:, :p], fitted, np.nan
+        )
     return result.transpose(1, 2, 0)
 
 

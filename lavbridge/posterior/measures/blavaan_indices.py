@@ -9,7 +9,12 @@ from lavbridge.errors import DataError
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.comparison import check_comparable
 from lavbridge.posterior.measures.criteria import fit_measures
-from lavbridge.posterior.measures.indices import Deviances, degrees_of_freedom, deviance_indices, deviances
+from lavbridge.posterior.measures.indices import (
+    Deviances,
+    degrees_of_freedom,
+    deviance_indices,
+    deviances,
+)
 
 
 def chosen_deviances(posterior: Posterior, criterion: str, baseline: Posterior | None) -> Deviances:
