@@ -9,6 +9,11 @@ r_front <- function() {
 }
 
 import_r_front <- function() {
+  # See inst/python/sitecustomize.py.
+  before <- Sys.getenv("PYTHONPATH")
+  on.exit(if (nzchar(before)) Sys.setenv(PYTHONPATH = before) else Sys.unsetenv("PYTHONPATH"))
+  folders <- c(system.file("python", package = "lavbridge"), before[nzchar(before)])
+  Sys.setenv(PYTHONPATH = paste(folders, collapse = .Platform$path.sep))
   module <- tryCatch(reticulate::import("lavbridge.r_front"), error = function(error) {
     fail(
       "The Python package lavbridge could not be loaded. Install it, then restart R with ",

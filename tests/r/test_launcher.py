@@ -12,12 +12,13 @@ DESCRIPTION = "Package: lavbridge\nVersion: 0.0.1\n"
 @pytest.fixture
 def launcher(tmp_path):
     root, tools = tmp_path / "a checkout", tmp_path / "tools"
-    for folder in ("r_helpers/R", "r_helpers/man", ".env/prefix/lib/R/library"):
+    for folder in ("r_helpers/R", "r_helpers/man", "r_helpers/inst/python"):
         (root / folder).mkdir(parents=True)
     files = {
         "environment.yml": "",
         "pyproject.toml": "",
         "r_helpers/DESCRIPTION": DESCRIPTION,
+        "r_helpers/inst/python/hook.py": "",
         "r_helpers/NAMESPACE": "export(answer)\n",
         "r_helpers/R/answer.R": "answer <- 1\n",
         "r_helpers/man/answer.Rd": "\\name{answer}\\alias{answer}\\title{Answer}\n",
