@@ -1,5 +1,6 @@
 """The commands, their exit statuses, and the files that they leave."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from click.testing import CliRunner
 import lavbridge as lb
 from lavbridge.cli import main
 from lavbridge.errors import DataError
+from lavbridge.model.options import LAYOUT_KEYWORDS, Options
 from tests.support.clusters import ONE_FACTOR, clustered
 from tests.support.examples import holzinger
 
@@ -68,6 +70,12 @@ def test_the_same_seed_gives_the_same_draws_as_python():
     for name in ("lhs", "op", "group_label"):
         assert table[name].tolist() == expected[name].tolist()
     pd.testing.assert_frame_equal(table.loc[:, "mean":], expected.loc[:, "mean":], rtol=1e-12)
+
+
+def test_every_keyword_has_a_flag():
+    keywords = {*LAYOUT_KEYWORDS, *vars(Options()), *inspect.signature(lb.Model.sample).parameters}
+    flags = {flag.name for flag in main.commands["fit"].params}
+    assert keywords - flags == {"self", "layout"}
 
 
 def test_a_covariance_matrix_and_inline_syntax():

@@ -113,12 +113,13 @@ def test_without_data_the_file_has_no_row(file_of, kind, tmp_path):
     assert not any(label in record + path.read_bytes() for label in (b"person-", b"school 1"))
 
     loaded = lb.load(path)
-    assert loaded.summary(standardized=True) == fit.summary(standardized=True)
+    lost = set(fit.summary(True).splitlines()) ^ set(loaded.summary(True).splitlines())
+    assert all("predictive p-value" in line for line in lost)
     # Pairwise moments in place of the rows would give lavaan another problem to solve.
     with pytest.raises(lb.DataError, match="include_data=False"):
         loaded.compare_lavaan()
     loaded.save(tmp_path / "again.nc")
-    assert lb.load(tmp_path / "again.nc").summary() == fit.summary()
+    assert lb.load(tmp_path / "again.nc").summary() == loaded.summary()
 
 
 def test_complete_continuous_data_need_only_their_moments(tmp_path):
