@@ -11,7 +11,7 @@ from lavbridge.arrays import Floats
 from lavbridge.bridge.blocks import Block, arranged
 from lavbridge.bridge.session import Reply, RError, call
 from lavbridge.bridge.syntax import Statement, render, statements
-from lavbridge.errors import DataError, ModelError, warn
+from lavbridge.errors import DataError, ModelError, listing, warn
 from lavbridge.model.data import Data, label_text
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
@@ -37,18 +37,19 @@ def variables(syntax: str) -> Variables:
 
 def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
-    # The rows are the same either way, but a conditional layout refuses some paths among items.
-    unconditional = {"conditional.x": False, "fixed.x": True} if data.categories else {}
+    more = {"meanstructure": data.has_means, "parameterization": "theta"}
     table = _about_model(
         "model_layout",
         syntax=safe_syntax(syntax, data),
         kind=kind,
-        options=unconditional | _lavaan_options(options, data),
-        names=data.names,
+        options={**options.layout, **more},
         n_categories=_n_categories(data),
         n_groups=data.n_groups,
     )
-    return Layout(syntax, kind, options, _columns(table))
+    result = Layout(syntax, kind, options, _columns(table))
+    if names := result.zero_intercepts():
+        warn(f"The intercept of {listing(names)} is fixed at zero. To free one, write y ~ 1.")
+    return result
 
 
 def _in_blocks(syntax: str, data: Data | None) -> Block:

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from lavbridge.arrays import Bools, Floats, Ints
-from lavbridge.errors import DataError, ModelError, listing, suggestion
+from lavbridge.errors import DataError, ModelError, listing, suggestion, warn
 from lavbridge.model.clusters import check_items, settle_levels
 from lavbridge.model.data import Cases, Data, label_text
 from lavbridge.model.degenerate import check_columns
@@ -17,6 +17,7 @@ from lavbridge.model.layout import Variables
 from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.options import Options
 
+MANY_CATEGORIES = 12
 MAX_CATEGORIES = 100
 
 
@@ -24,6 +25,8 @@ def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> D
     """The model's variables from a frame."""
     if not isinstance(frame, pd.DataFrame):
         raise DataError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.")
+    if frame.columns.nlevels > 1:
+        raise DataError("The data's columns have several levels of names. Flatten them to one.")
     for name in variables.latent:
         if name in frame.columns:
             raise ModelError(f"{name!r} names both a factor and a column of the data. Rename one.")
@@ -37,6 +40,16 @@ def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> D
         categories = {name: _categories(column(kept, name)) for name in ordinal}
         values = encode(kept, names, categories)
     group, group_labels = _groups(kept, options)
+    for lone in np.flatnonzero(np.bincount(group) == 1):
+        raise DataError(
+            f"Group {group_labels[lone]!r} of {options.group!r} has one usable row. Drop it or merge it."
+        )
+    for name, found in categories.items():
+        if options.ordered is True and len(found) > MANY_CATEGORIES:
+            warn(
+                f"ordered=True makes {name!r} an ordinal item of {len(found)} categories. "
+                "List the ordinal items in ordered= to confirm that, or to keep it continuous."
+            )
     cases = Cases(values, group, kept.index, *cluster_codes(kept, options, group))
     settle_levels(cases, names, variables)
     return from_cases(cases, names, group_labels, categories, n_dropped=len(frame) - len(kept))

@@ -65,6 +65,20 @@ class Layout:
     options: Options
     table: Mapping[str, list[Any]]
 
+    def zero_intercepts(self) -> list[str]:
+        """The outcomes, other than indicators and items, whose intercept a default fixes at zero."""
+        columns = ("lhs", "op", "rhs", "user", "free", "exo", "block")
+        rows = list(zip(*(self.table[name] for name in columns), strict=True))
+        exempt = {name for row in rows if row[1] in ("=~", "|") for name in (row[0], row[2])}
+        n_levels = 1 if self.options.cluster is None else 2
+        return sorted(
+            {
+                lhs
+                for lhs, op, _, user, free, exo, block in rows
+                if op == "~1" and not (user or free or exo or block % n_levels or lhs in exempt)
+            }
+        )
+
 
 def refuse_unknown(operators: list[str], columns: list[str], blocks: list[str]) -> None:
     """Raise a ModelError for any operator, table column or kind of block that we do not translate."""

@@ -77,6 +77,11 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         if "meanstructure" in rest
         else None,
     )
+    coding = layout.get("effect_coding") or ()
+    if layout.get("std_lv") and (coding is True or "loadings" in coding):
+        raise ModelError("std_lv and effect_coding each set the factors' scales. Choose one.")
+    if layout.get("marker_int_zero") and (coding or layout.get("std_lv")):
+        raise ModelError("marker_int_zero needs markers, so neither std_lv nor effect_coding.")
     for name in rest:
         known = [*LAYOUT_KEYWORDS, *list(vars(options))[1:], *also_known]
         raise ModelError(
@@ -92,7 +97,9 @@ def with_means(kind: str, options: Options, has_means: bool, mentions_means: boo
             "meanstructure=False is not supported: means are modelled wherever they are known. "
             "Free intercepts leave the other parameters as they would be without them."
         )
-    if not has_means and (options.meanstructure or mentions_means or kind == "growth"):
+    tied = {"intercepts", "means"} & set(options.layout.get("group_equal", ()))
+    implied = kind == "growth" or tied or options.layout.get("marker_int_zero")
+    if not has_means and (options.meanstructure or mentions_means or implied):
         raise DataError("The model has means or intercepts, so sample_cov needs sample_mean.")
     if kind == "lavaan" and has_means and not (options.meanstructure or mentions_means):
         # lavaan() would fix every intercept at zero, once told that there is a mean structure.

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -90,8 +90,9 @@ def table_rows(layout: Layout, data: Data) -> tuple[tuple[Row, ...], tuple[str, 
         if record["op"] not in CONSTRAINT_OPERATORS
     ]
     _check_ordinal_rows(rows, data)
-    if not data.has_means and any(row.op == "~1" for row in rows):
-        raise DataError("The model has means or intercepts, so sample_cov needs sample_mean.")
+    for name, count in Counter(row.name for row in rows if row.role is not Role.DEFINED).items():
+        if count > 1:
+            raise ModelError(f"Two rows would both be called {name}. Rename the variable.")
     _check_group_options(rows, layout, data)
     covariates = _conditioned_covariates(rows, data)
     return tuple(_with_moment(row, covariates, data) for row in rows), covariates

@@ -20,62 +20,31 @@ names_at_level <- function(flat, level) {
   unique(c(flat$lhs[rows], flat$rhs[rows & flat$op != "|"]))
 }
 
-# A table depends on the data only through its names, groups and numbers of categories. Laying it
-# out on a small made-up frame is quick, and avoids lavaan's refusal of data that we can fit.
-stand_in_data <- function(names, n_categories, n_groups, per_cluster) {
-  n <- 4 * max(5, length(names), unlist(n_categories))
-  row <- seq_len(n * n_groups)
-  cluster <- (row - 1) %/% 4 + 1
-  columns <- lapply(seq_along(names), function(j) {
-    unit <- if (names[j] %in% per_cluster) cluster else row
-    if (names[j] %in% names(n_categories)) {
-      ordered((unit + j) %% n_categories[[names[j]]])
-    } else {
-      sin(unit * j + j^2)
-    }
-  })
-  names(columns) <- names
-  list2DF(c(columns, list(.group = (row - 1) %/% n + 1, .cluster = cluster)))
-}
-
-model_layout <- function(syntax, kind, options, names, n_categories, n_groups) {
+# The table of cfa(), sem(), growth() or lavaan() with do.fit = FALSE, from the function that they
+# call for it. It needs no data, so it is quick, and it escapes their refusal of data that we can fit.
+model_layout <- function(syntax, kind, options, n_categories, n_groups) {
   register_prior_modifier()
-  table <- if (!is.null(options$cluster) && length(n_categories)) {
-    ordinal_two_level_table(syntax, kind, options, n_categories, n_groups)
-  } else {
-    unfitted_table(syntax, kind, options, names, n_categories, n_groups)
-  }
+  arguments <- c(table_options(kind, options), model = syntax, ngroups = n_groups)
+  if (length(n_categories)) arguments$nthresholds <- unlist(n_categories) - 1
+  table <- do.call(lavaan::lavParTable, arguments)
   lapply(lavaan::lavMatrixRepresentation(table), as.vector)
 }
 
-unfitted_table <- function(syntax, kind, options, names, n_categories, n_groups) {
-  per_cluster <- if (!is.null(options$cluster)) {
-    setdiff(names, names_at_level(lavaan::lavParseModelString(syntax), "1"))
+# The defaults of each kind of model, and the options that others imply.
+table_options <- function(kind, given) {
+  automatic <- c(
+    "auto_fix_first", "auto_fix_single", "auto_var", "auto_cov_lv_x", "auto_cov_y", "auto_th",
+    "auto_delta"
+  )
+  defaults <- c(
+    sapply(automatic, function(name) kind != "lavaan", simplify = FALSE),
+    int_ov_free = kind %in% c("cfa", "sem"), int_lv_free = kind == "growth", fixed_x = TRUE
+  )
+  options <- utils::modifyList(defaults, given)
+  if (is.logical(options$effect_coding)) {
+    options$effect_coding <- if (options$effect_coding) c("loadings", "intercepts") else ""
   }
-  options$data <- stand_in_data(names, n_categories, n_groups, per_cluster)
-  # Under "em", lavaan would move each variance that is fixed at zero to a small number.
-  nothing_fitted <- list(
-    do.fit = FALSE, samplestats = FALSE, h1 = FALSE, implied = FALSE, loglik = FALSE,
-    baseline = FALSE, se = "none", test = "none", check.start = FALSE, optim.method = "nlminb"
-  )
-  lavaan::parTable(call_lavaan(kind, syntax, c(options, nothing_fitted)))
-}
-
-# Here sem() computes polychoric correlations even with do.fit = FALSE, and refuses models that its
-# estimator cannot fit. So we go straight to the function that it calls, with its defaults.
-ordinal_two_level_table <- function(syntax, kind, options, n_categories, n_groups) {
-  automatic <- kind != "lavaan"
-  switches <- c(
-    "auto.fix.single", "auto.var", "auto.cov.lv.x", "auto.cov.y", "auto.th", "auto.delta"
-  )
-  arguments <- c(
-    sapply(switches, function(name) automatic, simplify = FALSE),
-    auto.fix.first = automatic && !isTRUE(options$std.lv),
-    int.ov.free = kind %in% c("cfa", "sem"), int.lv.free = kind == "growth", fixed.x = TRUE
-  )
-  about_data <- c("group", "cluster", "estimator", "bad.marker.crit")
-  arguments <- utils::modifyList(arguments, options[!names(options) %in% about_data])
-  names(arguments) <- gsub(".", "_", names(arguments), fixed = TRUE)
-  thresholds <- unlist(n_categories) - 1
-  do.call(lavaan::lavParTable, c(syntax, arguments, ngroups = n_groups, list(nthresholds = thresholds)))
+  if (isTRUE(options$std_lv) || "loadings" %in% options$effect_coding) options$auto_fix_first <- FALSE
+  if (isTRUE(options$marker_int_zero)) options$int_ov_free <- TRUE
+  options
 }

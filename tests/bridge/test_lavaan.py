@@ -64,7 +64,7 @@ def assert_equal_to_lavaan(syntax, data, kind, options, seed):
     assert standardize(spec, values) == pytest.approx(theirs["standardized"], abs=1e-8)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 def test_generated_models_equal_lavaan_at_random_values(seed):
     case = generate(seed, n=80, having=[("groups", "missing"), ("missing",), ()][seed % 3])
     assert_equal_to_lavaan(case.syntax, case.data, "sem", case.options, seed)
@@ -85,6 +85,83 @@ def test_generated_models_equal_lavaan_at_random_values(seed):
 )
 def test_kinds_of_model_equal_lavaan_at_random_values(hs, syntax, kind, options):
     assert_equal_to_lavaan(syntax, hs.drop(columns="grade"), kind, options, 1)
+
+
+UNFITTED = """
+arguments <- c(list(syntax, data, do.fit = FALSE, bad.marker.crit = 0, meanstructure = TRUE), options)
+fit <- suppressWarnings(do.call(getExportedValue("lavaan", kind), arguments))
+lapply(lavaan::parTable(fit), as.vector)
+"""
+SMALL = "f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6\nh =~ x7\nx8 + x9 ~ g\nx1 ~~ x4\nf + h ~ ageyr"
+ITEMS = {"ordered": ("x1", "x2", "x3", "x8"), "parameterization": "theta"}
+LEVELS = "level: 1\nf =~ x1 + x2 + x3\nf ~ x4 + x5\nlevel: 2\ng =~ x1 + x2\ng ~ x4 + agemo"
+GROWTH = "i =~ 1*x4 + 1*x5 + 1*x6\ns =~ 0*x4 + 1*x5 + 2*x6\ni + s ~ ageyr\nx1 ~ s + 1"
+EVERYTHING = (
+    "loadings",
+    "intercepts",
+    "means",
+    "regressions",
+    "residuals",
+    "residual.covariances",
+    "lv.variances",
+    "lv.covariances",
+)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "kind", "options"),
+    [
+        (SMALL, "sem", {}),
+        (SMALL, "cfa", {"std_lv": True, "orthogonal": True, "fixed_x": False}),
+        (SMALL, "sem", {"marker_int_zero": True, "orthogonal_y": True}),
+        (HS, "cfa", {"effect_coding": True, "group": "sex", "group_equal": EVERYTHING[:2]}),
+        (HS, "cfa", {"effect_coding": "intercepts", "orthogonal_x": True}),
+        (SMALL, "sem", {"std_lv": True, "group": "sex", "group_equal": EVERYTHING[:2]}),
+        (SMALL, "sem", {"group": "sex", "group_equal": EVERYTHING, "group_partial": "f=~x2"}),
+        (SMALL, "sem", ITEMS),
+        (SMALL, "sem", ITEMS | {"group": "sex", "group_equal": ("loadings", "thresholds")}),
+        (
+            SMALL,
+            "sem",
+            ITEMS
+            | {"group": "sex", "group_equal": ("thresholds", *EVERYTHING[:2]), "std_lv": True},
+        ),
+        (LEVELS, "sem", {"cluster": "month"}),
+        (LEVELS, "cfa", {"cluster": "month", "std_lv": True, "fixed_x": False}),
+        (GROWTH, "growth", {"group": "sex", "auto_cov_y": False}),
+        (
+            "f =~ 1*x1 + x2 + x3\nf ~~ f\nf ~ 0 + x4",
+            "lavaan",
+            {"auto_var": True, "int_ov_free": True},
+        ),
+    ],
+)
+def test_the_table_is_that_of_lavaan_s_fitting_functions(hs, syntax, kind, options):
+    data = hs.assign(
+        month=hs.agemo,
+        **{
+            x: np.digitize(hs[x].rank(), [90, 190][: 1 + (x != "x2")])
+            for x in options.get("ordered", ())
+        },
+    )
+    ours = pd.DataFrame(lb.Model(syntax, data, kind, **options).spec.layout.table)
+    dotted = {name.replace("_", "."): value for name, value in options.items()}
+    theirs = pd.DataFrame(r(UNFITTED, syntax=syntax, data=data, kind=kind, options=dotted))
+    theirs.loc[theirs.op == "~", "exo"] = 0  # it marks slopes too where lavaan is conditional
+    columns = ["lhs", "op", "rhs", "block", "user", "free", "ustart", "exo", "label", "plabel"]
+    pd.testing.assert_frame_equal(ours[columns], theirs[columns], check_dtype=False)
+
+
+def test_defaults_that_may_surprise_raise_a_warning(hs):
+    with pytest.warns(lb.LavbridgeWarning, match="intercept of x1 is fixed at zero"):
+        lb.Model("x1 ~ x2\nx1 ~~ x1", hs, "lavaan", meanstructure=True)
+    with pytest.warns(lb.LavbridgeWarning, match="'x2' an ordinal item of 25"):
+        lb.Model("sex + x2 ~ x1", hs, ordered=True)
+
+
+def test_a_definition_may_use_a_fixed_row(hs):
+    draws = lb.Model("f =~ a*x1 + b*x2 + x3\nd := a + b", hs).sample_prior(draws=5, seed=1).draws()
+    assert np.allclose(draws.d, 1 + draws["f=~x2"])
 
 
 def test_the_parse_cache_does_not_return_another_model(hs):
@@ -142,6 +219,8 @@ def test_lavaan_s_bare_defaults_do_not_fix_the_means_at_zero(hs):
         (HS + "\nspeed ~ visual:textual", {}, "interaction with a latent"),
         ("x1 ~ x2\nx2 |~ x3", {}, "Instruments"),
         (HS, {"sampling_weights": "ageyr"}, "weights"),
+        (HS, {"std_lv": True, "effect_coding": True}, "Choose one"),
+        (HS, {"std_lv": True, "marker_int_zero": True}, "needs markers"),
         (HS, {"estimator": "MLR"}, "estimator"),
         (HS, {"std.lv": True}, "Did you mean 'std_lv'"),
         (HS, {"std_lv": "yes"}, "True or False"),

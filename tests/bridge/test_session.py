@@ -12,8 +12,12 @@ from lavbridge.bridge.session import check_versions
 from tests.support.r import r
 from tests.support.tables import priors, rows
 
-FRAME = "import lavbridge as lb, numpy as np, pandas as pd, sys\nassert 'rpy2' not in sys.modules\n"
-FRAME += "name = 'gr\\u00f6\\u00dfe'\ndata = pd.DataFrame(np.random.default_rng(1).random((30, 2)), columns=[name, 'x'])\n"
+FRAME = """
+import lavbridge as lb, numpy as np, pandas as pd, sys
+assert "rpy2" not in sys.modules
+name = "gr\\u00f6\\u00dfe"
+data = pd.DataFrame(np.random.default_rng(1).random((30, 2)), columns=[name, "x"])
+"""
 
 
 def python(code, **environment):

@@ -148,7 +148,8 @@ def test_lavaan_s_own_errors_keep_the_line_number(hs):
 
 
 WORDS = [
-    *"f x1 x2 x3 x4 a b 1 0 .5 NA c( start( exp( rep( nchar( nchar group level : ? ( ) ) + + * * - / ^ , ; =~ ~ ~~ | := == < > = # ! %".split(),
+    *"f x1 x2 x3 x4 a b 1 0 .5 NA c( start( exp( rep( nchar( nchar group level".split(),
+    *": ? ( ) ) + + * * - / ^ , ; =~ ~ ~~ | := == < > = # ! %".split(),
     *["\n", " ", "'a'", '"', "prior('normal(0,1)')"],
 ]
 STARTS = st.sampled_from(["", BASE, BASE + "x4 ~ ", BASE + "a > ", BASE + "d := ", "f =~ x1 + "])

@@ -136,11 +136,12 @@ def test_every_view_gives_the_same_number(fit):
 def test_to_r_holds_ties_bounds_and_definitions_in_groups(hs):
     syntax = "f =~ x4 + c(a, a)*x5 + x6\nf ~ c(b1, b2)*grade\nd := b1*b2\na > 0"
     fit = lb.sem(syntax, hs, group="school", **RUN)
-    code = "e <- lavaan::parameterEstimates(fit); list(key = paste(e$lhs, e$op, e$rhs, e$group), mean = e$est, sd = e$se)"
+    code = "with(lavaan::parameterEstimates(fit), list(key = paste(lhs, op, rhs, group), mean = est, sd = se))"
     theirs, ours = pd.DataFrame(r(code, fit=fit.to_r())).set_index("key"), fit.parameters()
     ours.index = [f"{t.lhs} {t.op} {t.rhs} {t.group}" for t in ours.itertuples()]
     pd.testing.assert_frame_equal(theirs, ours.loc[theirs.index, ["mean", "sd"]], check_names=False)
     assert len(theirs) == len(ours)
+    assert r("lavaan::lavInspect(lavaan::update(fit), 'iterations')", fit=fit.to_r()) > 0
 
 
 def test_models_and_fits_survive_pickling(hs, fit):

@@ -73,7 +73,7 @@ def test_effect_coding(hs, backend):
         ("a == b*c; b == a*c", "nonlinear equality"),
         ("x4 ~~ v*x4; v < 0", "x4~~x4"),
         ("a > bb", "bb"),
-        ("d := e; e := d", "circular|not .*defined"),
+        ("d := e; e := d", "circular"),
         ("a := b", "already a label"),
         ("a > pnorm(b)", "A constraint may use"),
     ],

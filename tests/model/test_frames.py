@@ -55,6 +55,8 @@ def test_a_duplicate_is_found_when_no_row_is_complete(hs):
 def test_groups_need_labels_and_variation(hs):
     with pytest.raises(lb.DataError, match=r"'grade', row 300.*missing group label"):
         lb.Model(ONE, hs, group="grade")
+    with pytest.raises(lb.DataError, match="of 'id' has one usable row"):
+        lb.Model(ONE, hs, group="id")
     hs["x2"] = hs.x2.mask(hs.school == "Pasteur", 3.3)
     with pytest.raises(lb.DataError, match="'x2' is constant in group 'Pasteur'"):
         lb.Model(ONE, hs, group="school")
@@ -159,7 +161,7 @@ def test_bad_ordinal_items_are_named(hs):
     ]:
         with pytest.raises(lb.DataError, match=message):
             lb.Model(ONE, hs.assign(**change), ordered="x1")
-    with pytest.raises(lb.DataError, match="ordered names 'x11'.*Did you mean 'x1'"):
+    with pytest.raises(lb.DataError, match=r"ordered names 'x11'.*Did you mean 'x1'"):
         lb.Model(ONE, hs, ordered=["x11"])
-    with pytest.raises(lb.DataError, match="'school'.*dummy variables"):
+    with pytest.raises(lb.DataError, match=r"'school'.*dummy variables"):
         lb.Model("x1 ~ school", hs.assign(school=pd.Categorical(hs.school, ordered=True)))
