@@ -51,6 +51,7 @@ def _group_numbers(spec: Spec, frame: pd.DataFrame) -> Ints:
     name, known = spec.layout.options.group, spec.data.group_labels
     if spec.data.n_groups == 1 and name not in frame.columns:
         return np.zeros(len(frame), dtype=np.int64)
+    # A fit from each group's moments has no column of groups to name.
     codes, labels = label_codes(frame, "group" if name is None else name, "group")
     for label in labels.tolist():
         if label not in known:

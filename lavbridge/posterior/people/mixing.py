@@ -1,5 +1,6 @@
 """How many sweeps over y* it takes to forget the previous parameter draw."""
 
+import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,10 +16,11 @@ from lavbridge.posterior.people.chain import Chain
 from lavbridge.posterior.people.layers import to_codes
 from lavbridge.posterior.people.noise import independent
 
-# Centring hides long memories in a short pilot, so the list stops well short of its length.
-_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 _FORGOTTEN = 0.05  # an autocorrelation
-_PILOT_ROWS, _PILOT_CLUSTERS, _PILOT_DRAWS, _PILOT_SWEEPS = 100, 12, 3, 200
+_PILOT_ROWS, _PILOT_CLUSTERS, _PILOT_DRAWS = 100, 12, 3
+# Centring hides a long memory in a short run, so a run vouches only for lags far below its length.
+_PILOT_LENGTHS, _SWEEPS_A_LAG = (160, 1920), 20
 _known: WeakKeyDictionary[Posterior, int] = WeakKeyDictionary()
 
 
@@ -37,11 +39,7 @@ def sweeps_needed(posterior: Posterior) -> int:
     if not posterior.spec.data.categories:
         return 0
     if posterior not in _known:
-        spec, rng = posterior.spec, posterior.generator("mixing")
-        draws = posterior.values.reshape(-1, len(spec.rows))[spaced(posterior, _PILOT_DRAWS)]
-        runs = [_pilot(spec, values, rng) for values in draws]
-        histories = [np.concatenate(level, axis=1) for level in zip(*runs, strict=True)]
-        _known[posterior] = _first_forgotten(histories)
+        _known[posterior] = _first_forgotten(posterior)
     return _known[posterior]
 
 
@@ -59,7 +57,7 @@ def _blank_cases(spec: Spec) -> Cases:
     return Cases(values, group, index, unit, pd.RangeIndex(n_units))
 
 
-def _pilot(spec: Spec, values: Floats, rng: Generator) -> list[Floats]:
+def _pilot(spec: Spec, values: Floats, length: int, rng: Generator) -> list[Floats]:
     """For each level, conditional means (sweep, unit, node) of rows simulated at one draw."""
     cases = _blank_cases(spec)
     chain = Chain(spec, cases, independent(rng, cases), latent=False)
@@ -67,10 +65,12 @@ def _pilot(spec: Spec, values: Floats, rng: Generator) -> list[Floats]:
     codes = to_codes(spec, values, chain.draw()[0], cases.group)
     cases.values[:, spec.data.columns(spec.graph.observed)] = codes
     chain, history = Chain(spec, cases, independent(rng, cases)), []
-    next(chain.visit(values[None], sweeps=8))
-    for _ in range(_PILOT_SWEEPS):
+    next(chain.visit(values[None], sweeps=length // _SWEEPS_A_LAG))
+    for _ in range(length):
         chain.advance(1)
-        history.append([mean[:: 1 + len(mean) // (2 * _PILOT_ROWS)] for mean, _ in chain.moments()])
+        history.append(
+            [mean[:: math.ceil(len(mean) / _PILOT_ROWS)].copy() for mean, _ in chain.moments()]
+        )
     return [np.array(level) for level in zip(*history, strict=True)]
 
 
@@ -82,12 +82,19 @@ def _memory(history: Floats, lag: int) -> float:
     return float((products[0] / products[1]).max(initial=0.0))
 
 
-def _first_forgotten(histories: list[Floats]) -> int:
-    for lag in _LAGS:
-        if all(_memory(history, lag) < _FORGOTTEN for history in histories):
-            return lag
+def _first_forgotten(posterior: Posterior) -> int:
+    spec, rng = posterior.spec, posterior.generator("mixing")
+    draws = posterior.values.reshape(-1, len(spec.rows))[spaced(posterior, _PILOT_DRAWS)]
+    for length in _PILOT_LENGTHS:
+        runs = [_pilot(spec, values, length, rng) for values in draws]
+        histories = [np.concatenate(level, axis=1) for level in zip(*runs, strict=True)]
+        for lag in _LAGS:
+            if lag * _SWEEPS_A_LAG <= length and all(
+                _memory(h, lag) < _FORGOTTEN for h in histories
+            ):
+                return lag
     warn(
         "The responses behind the ordinal items mix slowly, so scores and imputations may lag "
         "behind their parameter draws. Look for a loading or a residual correlation near its limit.",
     )
-    return 4 * _LAGS[-1]
+    return 2 * _LAGS[-1]

@@ -42,7 +42,12 @@ def stratified(rng: Generator, n_draws: int, per_draw: int) -> Noise:
 
     For averages only. Equal rows get equal results, with a fraction of the Monte Carlo error.
     """
-    strata = rng.permuted(np.broadcast_to(np.arange(n_draws)[:, None], (n_draws, per_draw)), axis=0)
+    columns = rng.standard_normal((n_draws, per_draw))
+    columns -= columns.mean(axis=0)
+    # Chance correlations among the columns would be the main error in a variance.
+    blocks = np.array_split(columns, 1 + per_draw // n_draws, axis=1)
+    signed = [q * np.sign(np.diag(r)) for q, r in map(np.linalg.qr, blocks)]
+    strata = np.hstack(signed).argsort(axis=0).argsort(axis=0)
     table, used = ((strata + rng.random(strata.shape)) / n_draws).ravel(), 0
 
     def noise(_level: int, count: int) -> Floats:

@@ -36,7 +36,7 @@ class Scored(NamedTuple):
 def scored(spec: Spec, cases: Cases, level: int, intercepts: bool) -> Scored:
     """At level 2, `intercepts` adds the clusters' parts of the variables that have both levels."""
     graph = spec.graph
-    if level not in range(1, graph.n_levels + 1):
+    if checked_count("level", level) > graph.n_levels:
         raise ModelError(f"The model has {graph.n_levels} level(s), so level cannot be {level!r}.")
     if intercepts and level != 2:
         raise ModelError("Random intercepts belong to clusters. Ask for them with level=2.")

@@ -3,6 +3,7 @@
 `values` is always shaped (draw, table row). Ordinal items appear as their continuous responses y*.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,9 +20,10 @@ from lavbridge.posterior.people.frames import take
 from lavbridge.posterior.people.mixing import spaced, sweeps_needed
 from lavbridge.posterior.people.noise import independent, keyed, stratified
 
-# Averages use fewer parameter draws as N grows and the draws draw together.
-_ROW_VISITS, _RESPONSE_UPDATES = 2_000_000, 20_000_000
+# Averages use fewer parameter draws as N grows: the draws lie closer together, and each costs more.
+_ROW_VISITS = 2_000_000
 _FEWEST_DRAWS, _MOST_ORDINAL_DRAWS = 100, 2000
+_CHEAP_UPDATES = 10_000  # of y* for one draw; beyond this, draws fall as the root of the cost
 
 
 def reported_values(posterior: Posterior, draws: Ints | slice = slice(None)) -> Floats:
@@ -98,7 +100,11 @@ def _draws_to_average(posterior: Posterior, sweeps: int) -> int:
     n = int(data.description.n.sum())
     if not sweeps:
         return min(available, max(_FEWEST_DRAWS, _ROW_VISITS // n))
-    affordable = _RESPONSE_UPDATES // (n * sweeps * len(data.categories))
+    if len(data.categories) == len(data.names) and data.description.n_clusters is None:
+        answers = math.prod(map(len, data.categories.values()))
+        n = min(n, answers * data.description.n_patterns * data.n_groups)
+    updates = n * sweeps * len(data.categories)
+    affordable = int(_MOST_ORDINAL_DRAWS * math.sqrt(_CHEAP_UPDATES / updates))
     # Clusters cannot share stratified numbers, so they need more draws.
     fewest = _FEWEST_DRAWS * posterior.spec.graph.n_levels**2
     return min(_MOST_ORDINAL_DRAWS, max(fewest, affordable))

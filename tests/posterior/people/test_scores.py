@@ -290,3 +290,28 @@ def test_a_fit_from_moments_scores_new_rows():
     pd.testing.assert_frame_equal(fixed.scores(frame), fit_at(lb.Model(HS, frame)).scores())
     with pytest.raises(lb.DataError, match="sample_mean"):
         fit_at(lb.Model(HS, **moments)).scores(frame)
+
+
+def test_a_fit_saved_without_its_data_scores_new_rows(tmp_path):
+    frame = ordinal_frame()
+    fixed = fit_at(lb.Model("f =~ y1 + y2 + y3\nf ~ x", frame, ordered=True), repeats=4)
+    fixed.save(tmp_path / "fit.nc", include_data=False)
+    loaded = lb.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(loaded.score_draws(frame), fixed.score_draws())
+
+
+def test_scores_are_on_the_delta_scale_when_the_table_is():
+    theta, delta = (
+        fit_at(lb.Model("f =~ y1 + y2 + y3", ordinal_frame(), ordered=True, parameterization=name))
+        for name in ("theta", "delta")
+    )
+    ratio = np.sqrt(delta.draws()["f~~f"].item() / theta.draws()["f~~f"].item())
+    assert ratio < 0.9
+    np.testing.assert_allclose(delta.score_draws(), ratio * theta.score_draws(), atol=1e-8)
+
+
+def test_slow_mixing_is_reported():
+    model = lb.Model("f =~ y1 + y2 + y3\ny1 ~~ y2", ordinal_frame(), ordered=True, std_lv=True)
+    stuck = fit_at(model, {"y1~~y2": -0.99999, "f=~y1": 1e-3, "f=~y2": 1e-3})
+    with pytest.warns(lb.LavbridgeWarning, match="mix slowly"):
+        stuck.score_draws()
