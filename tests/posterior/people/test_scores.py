@@ -315,3 +315,14 @@ def test_slow_mixing_is_reported():
     stuck = fit_at(model, {"y1~~y2": -0.99999, "f=~y1": 1e-3, "f=~y2": 1e-3})
     with pytest.warns(lb.LavbridgeWarning, match="mix slowly"):
         stuck.score_draws()
+
+
+def test_cluster_draws_follow_their_own_parameter_draw_with_ordinal_items(clustered):
+    frame = clustered.assign(**{name: 1 * (clustered[name] > 0) for name in ITEMS[:3]})
+    syntax = "level: 1\nfw =~ y1 + y2 + y3\nlevel: 2\nfb =~ y1 + y2 + y3"
+    model, new = lb.Model(syntax, frame, cluster="cluster", ordered=True), frame[:100]
+    settings = [{f"{name}|t1.l2": cut for name in ITEMS[:3]} for cut in (-0.5, 0.5)]
+    draws = fit_at(model, *settings, repeats=100).score_draws(new, level=2).to_numpy()
+    alone = fit_at(model, settings[1], repeats=100, seed=2).score_draws(new, level=2).to_numpy()
+    gaps = (draws[:, 1::2] - alone) / alone.std(axis=1, keepdims=True)
+    assert gaps.mean() == pytest.approx(0, abs=4 * (2 / gaps.size) ** 0.5)
