@@ -32,31 +32,19 @@ class Rescaling:
 
 
 def check_scales(layout: Layout, rows: Sequence[Row], relations: Relations, graph: Graph) -> None:
-    """Refuse `~*~` rows that would be ignored, and a delta model that is not the theta one."""
-    items = {row.lhs for row in rows if row.role is Role.THRESHOLD}
-    delta, table = layout.options.parameterization == "delta" and items, layout.table
-    written = {
-        (lhs, op, rhs)
-        for lhs, op, rhs, user in zip(
-            *(table[c] for c in ("lhs", "op", "rhs", "user")), strict=True
-        )
-        if user == 1
-    }
-    variances = {(row.block, row.lhs): row for row in rows if row.role is Role.VARIANCE}
-    for row in rows:
-        if (row.lhs, row.op, row.rhs) not in written:
-            continue
-        if row.role is Role.SCALE and (
-            row.free or row.value != 1 or (delta and variances[row.block, row.lhs].free)
-        ):
-            raise ModelError(
-                f"{row.name} sets a scale factor, which is not supported. Fix or free the residual "
-                f'variance instead, as in {row.lhs} ~~ c(1, NA)*{row.lhs}, with parameterization="theta".'
-            )
-        if delta and row.role is Role.VARIANCE and row.lhs in items:
-            raise ModelError(f"{row.name} is not a parameter on the delta scale. {_USE_THETA}")
-    if not delta:
+    """Refuse a model on the delta scale that is not the theta one in other units."""
+    items, table = {row.lhs for row in rows if row.role is Role.THRESHOLD}, layout.table
+    if layout.options.parameterization != "delta" or not items:
         return
+    free = {(row.block + 1, row.lhs) for row in rows if row.role is Role.VARIANCE and row.free}
+    columns = (table[name] for name in ("lhs", "op", "rhs", "block", "user"))
+    for lhs, op, rhs, block, user in zip(*columns, strict=True):
+        if user == 1 and op == "~~" and lhs == rhs and lhs in items:
+            raise ModelError(f"{lhs}~~{lhs} is not a parameter on the delta scale. {_USE_THETA}")
+        if user == 1 and op == "~*~" and (block, lhs) in free:
+            raise ModelError(
+                f"Fixing the scale factor {lhs}~*~{lhs} is not supported. {_USE_THETA}"
+            )
     if graph.n_levels > 1:
         raise ModelError(f'parameterization="delta" is not defined for two levels. {_USE_THETA}')
     if "residuals" in layout.options.layout.get("group_equal", ()):

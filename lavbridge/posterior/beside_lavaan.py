@@ -8,7 +8,8 @@ import pandas as pd
 
 from lavbridge.bridge import lavaan
 from lavbridge.errors import LavbridgeWarning
-from lavbridge.model.table import Role
+from lavbridge.model.spec import Spec
+from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.tables import summarize
 
@@ -39,11 +40,32 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
             note or "lavaan has no standard errors: the data may not identify the model"
             for note in notes
         ]
+    if (
+        table is not None
+        and spec.data.categories
+        and spec.layout.options.parameterization == "delta"
+    ):
+        notes = [note or _delta_note(spec, row) for note, row in zip(notes, rows, strict=True)]
+        se[[_is_item_variance(spec, row) for row in rows]] = np.nan
     gap = (ours["mean"] - estimate) / np.where(ours["sd"] > 0, ours["sd"], np.nan)
     frame = spec.describe_rows().loc[reported, ["lhs", "op", "rhs", "group", "level", "label"]]
     return frame.assign(
         mean=ours["mean"], sd=ours["sd"], lavaan_est=estimate, lavaan_se=se, gap=gap, note=notes
     ).reset_index(drop=True)
+
+
+def _is_item_variance(spec: Spec, row: Row) -> bool:
+    return row.role is Role.VARIANCE and row.lhs in spec.data.categories
+
+
+def _delta_note(spec: Spec, row: Row) -> str:
+    if _is_item_variance(spec, row):
+        return "lavaan derives this from the scale factor"
+    items = [spec.graph.nodes.index(name) for name in spec.data.categories]
+    to, source = spec.graph.paths[:, 2:].T
+    if np.isin(np.intersect1d(to, source), items).any():
+        return "lavaan's delta fit can miss its optimum where an item is a mediator"
+    return ""
 
 
 def to_r(posterior: Posterior) -> Any:

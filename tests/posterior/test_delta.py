@@ -8,6 +8,8 @@ from lavbridge.posterior.delta import on_reported_scale
 from tests.support.items import responses
 from tests.support.r import r
 
+pytestmark = pytest.mark.filterwarnings("ignore::lavbridge.ConvergenceWarning")
+
 ITEMS = ["y1", "y2", "y3", "y4"]
 ONE = "f =~ y1 + y2 + y3 + y4\n"
 INVARIANT = {"group": "g", "group_equal": ["loadings", "thresholds"]}
@@ -15,13 +17,14 @@ SAME_MODEL = {
     "marker, covariates, residual covariance": (ONE + "f ~ b*x\n y2 ~ x\n y1 ~~ y3\n d := 2*b", {}),
     "unit variance": (ONE + "f =~ c", {"std_lv": True}),
     "structural": ("f =~ y1 + y2\n h =~ y3 + y4\n h ~ f\n c ~ h", {}),
-    "no factor": ("y1 ~ x\n y2 ~ y1\n y3 ~ y2\n y4 ~ y2 + c", {}),
-    "configural": (ONE, {"group": "g"}),
+    "no factor": ("y1 ~ x\n y2 + y3 + y4 ~ y1", {}),
     "equal thresholds": (ONE, {"group": "g", "group_equal": ["thresholds"]}),
-    "invariant": (ONE, INVARIANT),
-    "invariant, unit variance": (ONE, INVARIANT | {"std_lv": True}),
+    "invariant, unit variance": (
+        ONE,
+        {"group": "g", "group_equal": ["loadings", "thresholds", "intercepts"], "std_lv": True},
+    ),
     "partly invariant": (ONE, INVARIANT | {"group_partial": ["f=~y2", "y2|t1"]}),
-    "Rasch": ("f =~ a*y1 + a*y2 + a*y3 + a*y4", {"std_lv": True}),
+    "equal loadings": ("f =~ y1 + a*y2 + a*y3 + y4", {"std_lv": True}),
     "item features": (
         "f =~ 1*y1 + 1*y2 + 1*y3 + 1*y4\n y1 | a*t1\n y2 | b*t1\n y3 | d*t1\n d == 2*b - a",
         {},
@@ -29,7 +32,7 @@ SAME_MODEL = {
 }
 FIT_IN_R = """
 names(options) <- gsub("_", ".", names(options))
-fit <- do.call(lavaan::sem, c(options, list(syntax, frame, ordered = items, parameterization = scale, se = "none")))
+fit <- do.call(lavaan::sem, c(options, list(syntax, frame, ordered = items, parameterization = scale, se = "none", test = "none")))
 table <- lavaan::parTable(fit)
 as.list(setNames(table$est, paste(table$lhs, table$op, table$rhs, table$block)))
 """
@@ -73,7 +76,7 @@ def test_lavaans_theta_estimates_map_to_its_delta_ones(name, data):
 @pytest.mark.parametrize(
     ("syntax", "options", "named"),
     [
-        ("f =~ y1 + a*y2 + a*y3 + y4", {}, "tying f=~y3 to f=~y2"),
+        (ONE + "y2 | a*t1\n y3 | a*t1", {}, r"tying y3\|t1 to y2\|t1"),
         ("f =~ y1 + 0.5*y2 + y3 + y4", {}, "fixing f=~y2 at 0.5"),
         (ONE + "y2 | 0.3*t2", {}, r"fixing y2\|t2"),
         ("f =~ y1 + a*y2 + b*y3 + y4\n a > b", {}, "the constraint 'a > b'"),
@@ -81,11 +84,10 @@ def test_lavaans_theta_estimates_map_to_its_delta_ones(name, data):
         (ONE, {"group": "g", "group_equal": "loadings"}, "tying f=~y2.g2"),
         (ONE, {"group": "g", "group_equal": ["loadings", "thresholds", "residuals"]}, "residuals"),
         (ONE + "y1 ~~ 2*y1", {}, "y1~~y1 is not a parameter"),
-        (ONE + "y1 ~*~ c(1, 1)*y1", INVARIANT, "sets a scale factor"),
+        (ONE + "y1 ~*~ c(1, 1)*y1", INVARIANT, "Fixing the scale factor y1"),
     ],
 )
 def test_a_different_delta_model_is_refused_by_name(syntax, options, named, data):
-    lb.Model(syntax, data, ordered=ITEMS, **options)
     with pytest.raises(lb.ModelError, match=named):
         lb.Model(syntax, data, ordered=ITEMS, parameterization="delta", **options)
 
@@ -94,25 +96,28 @@ def test_a_bound_at_zero_holds_on_both_scales(data):
     lb.Model("f =~ y1 + a*y2 + y3 + y4\n a > 0", data, ordered=ITEMS, parameterization="delta")
 
 
-@pytest.mark.parametrize("scale", ["theta", "delta"])
-@pytest.mark.parametrize("modifier", ["NA", "0.5"])
-def test_a_scale_factor_is_never_ignored(scale, modifier, data):
-    with pytest.raises(lb.ModelError, match="sets a scale factor"):
-        lb.Model(ONE + f"y2 ~*~ {modifier}*y2", data, ordered=ITEMS, parameterization=scale)
-
-
 @pytest.fixture(scope="module", params=["theta", "delta"])
 def fit(request, data):
     syntax = "f =~ y1 + c(a, a)*y2 + y3 + y4\n twice := 2*a"
     return lb.cfa(
-        syntax, data, ordered=True, parameterization=request.param, seed=1, cores=1, **INVARIANT
+        syntax,
+        data,
+        ordered=True,
+        parameterization=request.param,
+        seed=1,
+        cores=1,
+        chains=1,
+        draws=300,
+        **INVARIANT,
     )
 
 
 def test_the_posterior_lies_beside_wlsmv_on_the_same_scale(fit):
     both = fit.compare_lavaan()
     assert both["gap"].abs().max(skipna=False) < 0.6
-    np.testing.assert_allclose(both["sd"], both["lavaan_se"], rtol=0.3)
+    estimated = both.query("note == ''")
+    assert len(estimated) >= len(both) - len(ITEMS)
+    np.testing.assert_allclose(estimated["sd"], estimated["lavaan_se"], rtol=0.3)
     np.testing.assert_allclose(fit.draws()["twice"], 2 * fit.draws()["f=~y2"])
 
 

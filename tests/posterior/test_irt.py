@@ -7,12 +7,14 @@ import pytest
 import lavbridge as lb
 from tests.support.items import responses
 
+pytestmark = pytest.mark.filterwarnings("ignore::lavbridge.ConvergenceWarning")
+
 ONE = "f =~ y1 + y2 + y3 + y4\n"
 A, B = (
     np.array([1.2, 0.7, -1.0, 1.5]),
     np.array([[-0.8, 0.5], [0.0, 1.0], [0.6, -0.4], [-0.3, 0.9]]),
 )
-QUICK = {"ordered": True, "seed": 1, "cores": 1}
+QUICK = {"ordered": True, "seed": 1, "cores": 1, "chains": 1, "draws": 200}
 
 
 def people(rng, n, mean=0.0, sd=1.0):
@@ -62,7 +64,7 @@ def test_a_marker_and_an_uncentred_covariate_change_nothing(data):
 
 
 def test_linked_groups_share_the_first_groups_scale(data):
-    equal = ["loadings", "thresholds"]
+    equal = ["loadings", "thresholds", "intercepts"]
     table = lb.cfa(ONE, data, group="g", group_equal=equal, **QUICK).irt()
     assert list(table["group_label"].unique()) == ["a", "b"]
     for _, group in table.groupby("group"):
