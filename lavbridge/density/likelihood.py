@@ -11,6 +11,7 @@ from lavbridge.density.patterns import pattern_likelihood
 from lavbridge.density.quadrature import TOLERANCE, grid_error, quadrature_likelihood, values_at
 from lavbridge.density.target import new_target
 from lavbridge.density.twolevel import twolevel_likelihood
+from lavbridge.errors import ModelError
 from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.model.spec import Spec
 
@@ -21,10 +22,13 @@ def marginal_likelihood(
     """The likelihood with everything unseen integrated out, or None if that is out of reach.
 
     A numerical integral is made accurate for the given rows of table values. `casewise` keeps the
-    cases apart.
+    cases apart. Logistic items have no other route, so for them None is an error.
     """
     if spec.data.categories:
-        return quadrature_likelihood(spec, values)
+        likelihood = quadrature_likelihood(spec, values)
+        if likelihood is None and spec.link != "probit":
+            raise needs_quadrature(spec)
+        return likelihood
     if spec.graph.n_levels > 1:
         return twolevel_likelihood(spec, casewise=casewise)
     return pattern_likelihood(spec, casewise=casewise)
@@ -57,7 +61,17 @@ def is_accurate(spec: Spec, likelihood: Any, values: Floats) -> bool:
     )
 
 
+def needs_quadrature(spec: Spec) -> ModelError:
+    """The error for logistic items that cannot be summed over a grid."""
+    return ModelError(
+        f'link="{spec.link}" is not supported for this model. It needs one level, and items that load '
+        "on at most two distinct factors, have no residual covariance, predict nothing, depend on no "
+        'variable with missing cells, and fit on a grid in memory. link="probit" has none of these limits.'
+    )
+
+
 def _is_too_dear(spec: Spec, likelihood: Any) -> bool:
     """Whether drawing the responses behind the items is clearly quicker than summing over a grid."""
     cells = float(spec.data.description.n.sum()) * len(spec.data.categories)
-    return isinstance(likelihood, Quadrature) and likelihood.cost > 2000 + 0.5 * cells
+    has_choice = isinstance(likelihood, Quadrature) and spec.link == "probit"
+    return has_choice and likelihood.cost > 2000 + 0.5 * cells

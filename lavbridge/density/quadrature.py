@@ -42,24 +42,27 @@ def quadrature_likelihood(spec: Spec, values: Floats | None = None) -> Quadratur
         model = item_model(spec)
         _PARTS[spec] = None if model is None else lay_out(spec, model)
     parts = _PARTS[spec]
-    if parts is None:
-        return None
+    return None if parts is None else refined(spec, parts, values)
+
+
+def refined(
+    spec: Spec, parts: Parts, values: Floats | None, widest_spacing: float = math.inf
+) -> Quadrature | None:
+    """The first of some ever better grids that is accurate at the values."""
     start = np.zeros((1, len(spec.program.spread)))
     rows = values_at(spec, start) if values is None else _sample_of(values)
     n = len(parts[2].of_case)
     # The first two make the bound on the sum's error, and the expected loss in the tails, small.
     grid = Grid(
-        spacing=math.pi * math.sqrt(2 / math.log(40 * n + 10_000)),
+        spacing=min(math.pi * math.sqrt(2 / math.log(40 * n + 10_000)), widest_spacing),
         reach=-NormalDist().inv_cdf(0.001 / (n + 300)),
         capacity=WIDTH,
     )
     for _ in range(_MOST_REFINEMENTS):
         likelihood = _sized(spec, parts, grid, rows)
-        if (
-            likelihood is None
-            or values is None
-            or grid_error(spec, likelihood, rows) < TOLERANCE / 2
-        ):
+        if likelihood is None or values is None:
+            return likelihood
+        if grid_error(spec, likelihood, rows) < TOLERANCE / 2:
             return likelihood
         grid = _finer(likelihood.grid)
     return None
@@ -113,7 +116,7 @@ def _sized(spec: Spec, parts: Parts, grid: Grid, values: Floats) -> Quadrature |
     probe = probe._replace(compiled=compiled_apart(sum_over_grid, probe, implied, True))
     needed = points_needed(spec, probe, values)
     typical = np.median(needed, axis=0)
-    if not (typical[:, :d] > 0).all():
+    if not (typical[np.diff(parts[0].stratum_start) > 0, :d] > 0).all():
         return None
 
     def floats(capacity: int) -> int:

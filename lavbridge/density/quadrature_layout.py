@@ -9,7 +9,8 @@ import numpy as np
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.quadrature import Answers
 from lavbridge.kernels.quadrature_factors import Conditions
-from lavbridge.kernels.quadrature_items import ABOVE_ALL, BELOW_ALL, FIRST_CUT, NO_RESPONSE, Items
+from lavbridge.kernels.quadrature_items import ABOVE_ALL, BELOW_ALL, FIRST_CUT, LINKS, NO_RESPONSE, Items
+from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 
 # A bundle of items with more distinct answers than this no longer fits in the processor's cache.
@@ -29,18 +30,19 @@ class ItemModel:
     direct: Ints  # (block, item, column): the intercept and slopes on [1, covariates, observed]
     columns: Floats  # (case, column): those columns' values; ordinal codes from 0, NaN if missing
     group: Ints  # (case,)
+    link: str
 
 
-def item_model(spec: Spec) -> ItemModel | None:
+def item_model(spec: Spec, cases: Cases | None = None) -> ItemModel | None:
     """None unless the items are independent given two factors at most, and cause nothing."""
-    graph, data = spec.graph, spec.data
+    graph, data, cases = spec.graph, spec.data, cases or spec.data.cases
     is_item = np.array([name in data.categories for name in graph.nodes])
-    if graph.n_levels > 1 or data.cases is None or is_item.sum() != len(data.categories):
+    if graph.n_levels > 1 or cases is None or is_item.sum() != len(data.categories):
         return None
     items, n_z, n_observed = np.flatnonzero(is_item), graph.n_z, len(graph.observed)
-    columns = np.ones((len(data.cases.values), n_z + n_observed))
-    columns[:, 1:] = data.cases.values[:, data.columns(graph.covariates + graph.observed)]
-    columns[~graph.present[:, : n_z + n_observed][data.cases.group]] = np.nan
+    columns = np.ones((len(cases.values), n_z + n_observed))
+    columns[:, 1:] = cases.values[:, data.columns(graph.covariates + graph.observed)]
+    columns[~graph.present[:, : n_z + n_observed][cases.group]] = np.nan
     paths, variances = graph.paths, graph.covariances[is_item[graph.covariances[:, 2:]].any(axis=1)]
     parents = np.unique(paths[is_item[paths[:, 2]], 3])
     factors = parents[parents >= n_observed]
@@ -59,13 +61,13 @@ def item_model(spec: Spec) -> ItemModel | None:
     rows[..., : len(factors)] = into[..., n_z + factors]
     rows[..., 2:] = table(variances * np.array([1, 1, 1, 0]), 1)
     direct = into[..., : n_z + n_observed]
-    unseen_cause = (np.isnan(columns) & (direct >= 0).any(axis=1)[data.cases.group]).any()
+    unseen_cause = (np.isnan(columns) & (direct >= 0).any(axis=1)[cases.group]).any()
     if unseen_cause or ((rows[..., 2] < 0) & graph.present[:, n_z + items]).any():
         return None
     if _lowest_log_probability(columns[:, n_z + items]) < _LOWEST_LOG_PROBABILITY:
         return None
     thresholds = table(graph.thresholds, graph.thresholds[:, 3].max() + 1)
-    return ItemModel(items, factors, rows, thresholds, direct, columns, data.cases.group)
+    return ItemModel(items, factors, rows, thresholds, direct, columns, cases.group, spec.link)
 
 
 def lay_out(spec: Spec, model: ItemModel) -> tuple[Conditions, Items, Answers]:
@@ -96,6 +98,9 @@ def lay_out(spec: Spec, model: ItemModel) -> tuple[Conditions, Items, Answers]:
         _offsets([len(sheet.pairs) for sheet in sheets]),
         np.array([sheet.n_responses for sheet in sheets]),
         np.concatenate([sheet.pairs for sheet in sheets]),
+        LINKS.index(model.link),
+        np.concatenate([sheet.cut_step for sheet in sheets]),
+        _curvatures(model),
     )
     answers = Answers(
         _offsets(np.bincount(condition[first])),
@@ -106,6 +111,13 @@ def lay_out(spec: Spec, model: ItemModel) -> tuple[Conditions, Items, Answers]:
         pattern,
     )
     return conditions, items, answers
+
+
+def _curvatures(model: ItemModel) -> Floats:
+    """A partial credit item's is the largest variance that its codes can have."""
+    n = (model.thresholds >= 0).sum(axis=2).max(axis=0)
+    by_link = {"probit": np.ones(len(n)), "logit": np.minimum(n, 2) / 4, "gpcm": n**2 / 4}
+    return np.asarray(by_link[model.link], dtype=float)
 
 
 def _lowest_log_probability(codes: Floats) -> float:
@@ -169,6 +181,7 @@ class _Sheet:
     """One sheet's share of `Items`, and its columns of `Answers.rows`."""
 
     cut_item: Ints
+    cut_step: Ints
     cut_rows: Ints
     cut_weights: Floats
     n_responses: int
@@ -182,15 +195,16 @@ def _sheet(
     """A block's k-th sheet, from its patterns' codes and columns. Items without a factor join the first."""
     loads = model.rows[block, :, :2] >= 0
     members = np.flatnonzero((loads[:, 1] * (1 + loads[:, 0]) == k) & (codes >= 0).any(axis=0))
-    cut_item, cut_rows = [np.zeros(0, int)], [np.zeros((0, width), int)]
+    cut_item, cut_step, cut_rows = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros((0, width), int)]
     cut_weights: list[Floats] = [np.zeros((0, width))]
     pairs, answers, n_cuts, n_responses = [np.zeros((0, 2), int)], [], 0, 0
     for item in members.tolist():
         seen = codes[:, item] >= 0
-        rows, weights, between, response = _cuts(
+        steps, rows, weights, between, response = _cuts(
             model, block, item, codes[seen, item], columns[seen], width
         )
         cut_item.append(np.full(len(rows), item))
+        cut_step.append(steps)
         cut_rows.append(rows)
         cut_weights.append(weights)
         pairs.append(np.where(between < 0, [BELOW_ALL, ABOVE_ALL], FIRST_CUT + n_cuts + between))
@@ -201,6 +215,7 @@ def _sheet(
     products, bundles = _bundle(own, FIRST_CUT + n_cuts + n_responses)
     return _Sheet(
         np.concatenate(cut_item),
+        np.concatenate(cut_step),
         np.concatenate(cut_rows),
         np.concatenate(cut_weights),
         n_responses,
@@ -211,20 +226,21 @@ def _sheet(
 
 def _cuts(
     model: ItemModel, block: int, item: int, codes: Ints, columns: Floats, width: int
-) -> tuple[Ints, Floats, Ints, Ints]:
-    """An item's cuts as rows and weights, each response's two cuts or -1, and each pattern's response."""
+) -> tuple[Ints, Ints, Floats, Ints, Ints]:
+    """An item's cuts as steps, rows and weights, each response's two cuts or -1, and each pattern's response."""
     thresholds, direct = model.thresholds[block, item], model.direct[block, item]
     n, causes = int((thresholds >= 0).sum()) + 1, columns[:, direct >= 0]
     setting, example = _distinct([np.zeros(len(codes)), *causes.T])
     responses, response = np.unique(setting * n + codes, return_inverse=True)
     sides = responses[:, None] + np.array([-1, 0])
     finite = sides % n != n - 1
-    cuts = np.unique(sides[finite])
+    every = np.flatnonzero(np.arange(len(example) * n) % n != n - 1)
+    cuts = every if model.link == "gpcm" else np.unique(sides[finite])
     rows = np.repeat(thresholds[cuts % n, None], width, axis=1)
     weights = np.zeros(rows.shape)
     rows[:, 1 : 1 + causes.shape[1]] = direct[direct >= 0]
     weights[:, 0], weights[:, 1 : 1 + causes.shape[1]] = 1.0, -causes[example[cuts // n]]
-    return rows, weights, np.where(finite, np.searchsorted(cuts, sides), -1), response
+    return cuts % n, rows, weights, np.where(finite, np.searchsorted(cuts, sides), -1), response
 
 
 def _bundle(items: list[Ints], n_rows: int) -> tuple[list[Ints], list[Ints]]:

@@ -13,7 +13,7 @@ class Items:
 
     def irt(
         self,
-        metric: str = "probit",
+        metric: str | None = None,
         standardized: bool = True,
         prob: float = 0.95,
         interval: str = "eti",
@@ -21,7 +21,8 @@ class Items:
         """Each item's discrimination and each threshold's difficulty, with intervals.
 
         Args:
-            metric: "probit", or "logistic" for discriminations 1.702 times as large.
+            metric: "probit", or "logistic" for discriminations 1.702 times as large. By default,
+                that of the model's link.
             standardized: Whether each factor has mean 0 and SD 1, or else the model's own scale.
                 Groups that share loadings are all on the scale of the first.
             prob: The share of the posterior that an interval holds.

@@ -9,6 +9,9 @@ so the integrand is a mixture of such normals. By Poisson summation, steps of s 
 each axis a then leave a relative error of at most about 2 exp(-2 pi^2 / s^2) in one dimension, and
 three times that in two, whatever the answers. The sum hardly depends on where the grid lies, so
 the derivatives hold the grid still.
+
+Under the logistic links P is a bound on the log integrand's curvature, with the sharpest item
+counted twice for its poles. That is a rule and no proof; `density.quadrature` checks the result.
 """
 
 import math
@@ -31,17 +34,21 @@ from lavbridge.kernels.quadrature_factors import (
 )
 from lavbridge.kernels.quadrature_items import (
     FIRST_CUT,
+    PROBIT,
     Items,
     Sheet,
     fill_sheet,
     item_slopes,
     pull_back_sheet,
 )
+from lavbridge.kernels.quadrature_sums import margins, multiply, spread, take_moments, window_around
 from lavbridge.kernels.structure import Implied, Structure
 from lavbridge.kernels.target import casewise, log_likelihood
 
-# Grid points that hold less than this share of a person's posterior add nothing to the gradient.
-_NEGLIGIBLE = 1e-10
+
+
+# A condition's mean (2) and covariance (3) in steps, and its window (2) on the first axis.
+type Weighed = tuple[float, float, float, float, float, int, int]
 
 
 class Answers(NamedTuple):
@@ -143,12 +150,16 @@ def _lay_axis(data: Quadrature, values: Floats, block: int, axis: int) -> bool:
         )
         for c in range(conditions.start[s], conditions.start[s + 1]):
             mean = work.factors.mean[c, axis]
+            if not abs(mean) < math.inf:
+                return False
             low, high = min(low, mean - reach), max(high, mean + reach)
     for item in range(data.items.rows.shape[1]):
         if data.items.rows[block, item, 2] >= 0:
             slope = item_slopes(data.items.rows[block, item], values)[axis]
-            information, sharpest = information + slope**2, max(sharpest, slope**2)
+            own = data.items.curvature[item] * slope**2
+            information, sharpest = information + own, max(sharpest, own)
     precision += min(information, data.answers.most_answered * sharpest)
+    precision += 0.0 if data.items.link == PROBIT else sharpest
     fine = grid.spacing / math.sqrt(precision)
     work.wanted[block, axis] = wanted = (high - low) / fine + 1.0
     if not 1.0 < wanted < 1e12:
@@ -173,82 +184,19 @@ def _lay_plane(work: QuadratureWork, crossed: bool) -> None:
 
 
 @kernel
-def _window(center: float, variance: float, reach: float, n: int) -> tuple[int, int]:
-    """The points within reach of a center, widened to whole lanes."""
-    half = reach * math.sqrt(variance)
-    first = min(max(int(center - half + 0.5), 0) // WIDTH * WIDTH, n - WIDTH)
-    return first, max(min(int(center + half + 0.5) // WIDTH * WIDTH + WIDTH, n), first + WIDTH)
-
-
-@kernel
-def _multiply(
-    value: Floats, offsets: Ints, weight: Floats, out: Floats, first: int, last: int
-) -> float:
-    """out = weight times a person's rows, from first to last. Returns its sum."""
-    running = splat(0.0)
-    for q in range(first, last, WIDTH):
-        product = load(weight, q)
-        for k in range(offsets.size):
-            product = product * load(value, offsets[k] + q)
-        store(out, q, product)
-        running = running + product
-    return float(total(running))
-
-
-@kernel
-def _spread(
-    mass: Floats,
-    offsets: Ints,
-    posterior: Floats,
-    scale: float,
-    also: Floats,
-    first: int,
-    last: int,
-) -> None:
-    """Add scale times a posterior to the mass of a person's rows, and to `also`."""
-    for q in range(first, last, WIDTH):
-        people = load(posterior, q) * splat(scale)
-        if offsets.size < 3 or total(people) > _NEGLIGIBLE:
-            store(also, q, load(also, q) + people)
-            for k in range(offsets.size):
-                store(mass, offsets[k] + q, load(mass, offsets[k] + q) + people)
-
-
-@kernel
-def _sum_line(data: Quadrature, block: int, c: int, first: int, last: int, derive: bool) -> None:
-    """Sum a condition's patterns over one factor, or none."""
+def _sum_line(data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool) -> None:
+    """Sum patterns over one factor, or none."""
     work, answers = data.work, data.answers
     (value, mass, _), stride = work.sheets[0], max(work.size[0], WIDTH)
     offsets, own = work.offsets[: answers.column_start[block, 1]], work.own[0]
-    for pattern in range(answers.start[c], answers.start[c + 1]):
+    for pattern in range(begin, end):
         for k in range(offsets.size):
             offsets[k] = answers.rows[pattern, k] * stride
-        probability = _multiply(value, offsets, work.weight[0], own, first, last)
+        probability = multiply(value, offsets, work.weight[0], own, first, last)
         work.log_probability[pattern] = math.log(probability)
         if derive:
             scale = answers.people[pattern] / probability
-            _spread(mass, offsets, own, scale, work.mass[0], first, last)
-
-
-@kernel
-def _margins(
-    plane: Floats, window: Ints, n: int, own: Floats, steps: Floats, first: int, last: int
-) -> tuple[float, float]:
-    """The margins of own[0][i] plane[i, j] own[1][j], but for the second's own[1].
-
-    Returns the total, and the sum weighted by i j. `steps` holds own[1][j] j.
-    """
-    f, g, rows, columns, probability, moment = own[0], own[1], own[2], own[3], 0.0, splat(0.0)
-    for i in range(first, last):
-        along, weighted, height = splat(0.0), splat(0.0), splat(f[i])
-        for j in range(window[i, 0], window[i, 1], WIDTH):
-            weight = load(plane, i * n + j)
-            along, weighted = along + weight * load(g, j), weighted + weight * load(steps, j)
-            store(columns, j, load(columns, j) + weight * height)
-        rows[i] = f[i] * total(along)
-        probability += rows[i]
-        moment = moment + weighted * splat(f[i] * i)
-    return probability, total(moment)
+            spread(mass, offsets, own, scale, work.mass[0], first, last)
 
 
 @kernel
@@ -264,8 +212,8 @@ def _spread_plane(work: QuadratureWork, offsets: Ints, scale: float, first: int,
 
 
 @kernel
-def _sum_plane(data: Quadrature, block: int, c: int, first: int, last: int, derive: bool) -> float:
-    """Sum a condition's patterns over two factors. Returns the sum of i j over its people."""
+def _sum_plane(data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool) -> float:
+    """Sum patterns over two factors. Returns the sum of i j over their people."""
     work, answers, columns = data.work, data.answers, data.answers.column_start[block]
     (one, two, both), own, window, n = work.sheets, work.own, work.window, work.size[1]
     on_one, on_two = work.offsets[: columns[1]], work.offsets[columns[1] : columns[2]]
@@ -275,82 +223,90 @@ def _sum_plane(data: Quadrature, block: int, c: int, first: int, last: int, deri
         max(window[first, 1], window[last - 1, 1]),
     )
     plane, moment = work.plane[min(on_both.size, 1)], 0.0
-    for pattern in range(answers.start[c], answers.start[c + 1]):
+    for pattern in range(begin, end):
         for sheet in range(3):
             for k in range(columns[sheet], columns[sheet + 1]):
                 work.offsets[k] = answers.rows[pattern, k] * work.size[sheet]
-        _multiply(one.value, on_one, work.weight[0], own[0], first, last)
-        _multiply(two.value, on_two, ones, own[1], left, right)
+        multiply(one.value, on_one, work.weight[0], own[0], first, last)
+        multiply(two.value, on_two, ones, own[1], left, right)
         for j in range(left, right):
             steps[j], own[3, j] = own[1, j] * j, 0.0
         for i in range(first, last if on_both.size else first):
             start, end = i * n + window[i, 0], i * n + window[i, 1]
-            _multiply(both.value, on_both, work.plane[0], plane, start, end)
-        probability, product = _margins(plane, window, n, own, steps, first, last)
+            multiply(both.value, on_both, work.plane[0], plane, start, end)
+        probability, product = margins(plane, window, n, own, steps, first, last)
         work.log_probability[pattern] = math.log(probability)
         if derive:
             scale = answers.people[pattern] / probability
             moment += scale * product
             for j in range(left, right, WIDTH):
                 store(own[3], j, load(own[3], j) * load(own[1], j))
-            _spread(one.mass, on_one, own[2], scale, work.mass[0], first, last)
-            _spread(two.mass, on_two, own[3], scale, work.mass[1], left, right)
+            spread(one.mass, on_one, own[2], scale, work.mass[0], first, last)
+            spread(two.mass, on_two, own[3], scale, work.mass[1], left, right)
             if on_both.size:
                 _spread_plane(work, on_both, scale, first, last)
     return moment
 
 
 @kernel
-def _take_moments(mass: Floats, center: float, first: int, last: int) -> tuple[float, float]:
-    """The first two moments of some mass about a center, leaving it zero."""
-    linear, square = 0.0, 0.0
-    for q in range(first, last):
-        linear += mass[q] * (q - center)
-        square += mass[q] * (q - center) ** 2
-        mass[q] = 0.0
-    return linear, square
+def prepare_block(data: Quadrature, implied: Implied, block: int, derive: bool) -> bool:
+    """Lay a block's grid and fill its sheets. Returns False if the factors have no density."""
+    work, columns = data.work, data.answers.column_start[block]
+    condition_factors(data.conditions, work.factors, implied, block, derive)
+    for axis in range(data.conditions.factors.size):
+        if not _lay_axis(data, implied.values, block, axis):
+            return False
+    _lay_plane(work, columns[3] > columns[2])
+    for k in range(3):
+        fill_sheet(data.items, 3 * block + k, work.sheets[k], work.size[k], implied.values)
+    return True
 
 
 @kernel
-def _sum_condition(data: Quadrature, block: int, s: int, c: int, derive: bool) -> None:
-    """Weight the grid for a condition and sum its patterns. Derivatives are by Fisher's identity."""
-    work, factors, d, reach = (
-        data.work,
-        data.work.factors,
-        data.conditions.factors.size,
-        data.grid.reach,
-    )
+def weigh(data: Quadrature, s: int, c: int) -> Weighed:
+    """Put a condition's normal weights on the grid."""
+    work, factors, reach = data.work, data.work.factors, data.grid.reach
     h, k, n = work.step[0], work.step[1], work.size[1]
     x, y = (factors.mean[c, 0] - work.origin[0]) / h, (factors.mean[c, 1] - work.origin[1]) / k
     xx, yy = factors.cov[s, 0, 0] / h**2 + work.blur[0], factors.cov[s, 1, 1] / k**2 + work.blur[1]
-    xy, first, last, product = factors.cov[s, 0, 1] / (h * k), 0, WIDTH, 0.0
-    if d > 0:
-        first, last = _window(x, xx, reach, work.size[0])
-        lay_normal(work.weight[0], first, last, x, xx, 1.0)
-    if d < 2:
-        _sum_line(data, block, c, first, last, derive)
-    else:
+    xy, first, last = factors.cov[s, 0, 1] / (h * k), 0, WIDTH
+    if data.conditions.factors.size > 0:
+        first, last = window_around(x, xx, reach, work.size[0])
+        lay_normal(work.weight[0], first, last, x, xx)
+    if data.conditions.factors.size == 2:
         rest = yy - xy**2 / xx
         for i in range(first, last):
             center = y + xy / xx * (i - x)
-            work.window[i, 0], work.window[i, 1] = left, right = _window(center, rest, reach, n)
-            lay_normal(work.plane[0, i * n :], left, right, center, rest, 1.0)
-        product = _sum_plane(data, block, c, first, last, derive)
-    if not derive:
-        return
-    count, determinant = data.conditions.people[c], xx * yy - xy**2
-    sx, sxx = _take_moments(work.mass[0], x, first, last)
-    sy, syy = _take_moments(work.mass[1], y, 0, n)
+            left, right = window_around(center, rest, reach, n)
+            work.window[i, 0], work.window[i, 1] = left, right
+            lay_normal(work.plane[0, i * n :], left, right, center, rest)
+    return x, y, xx, xy, yy, first, last
+
+
+@kernel
+def sum_patterns(
+    data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool
+) -> float:
+    """Set some patterns' log probabilities under the weights, and with `derive` add their mass."""
+    if data.conditions.factors.size == 2:
+        return _sum_plane(data, block, begin, end, first, last, derive)
+    _sum_line(data, block, begin, end, first, last, derive)
+    return 0.0
+
+
+@kernel
+def _derive_weights(data: Quadrature, s: int, c: int, weighed: Weighed, product: float) -> None:
+    """By Fisher's identity, from the moments of the condition's people about its mean."""
+    (x, y, xx, xy, yy, first, last), work = weighed, data.work
+    h, k, n, determinant = work.step[0], work.step[1], data.conditions.people[c], xx * yy - xy**2
+    sx, sxx = take_moments(work.mass[0], x, first, last)
+    sy, syy = take_moments(work.mass[1], y, 0, work.size[1])
     pxx, pxy, pyy = yy / determinant, -xy / determinant, xx / determinant
-    factors.d_mean[c, 0], factors.d_mean[c, 1] = (
-        (pxx * sx + pxy * sy) / h,
-        (pxy * sx + pyy * sy) / k,
-    )
-    sxx, syy = sxx - count * xx, syy - count * yy
-    sxy = product - x * sy - y * sx - count * (x * y + xy)
-    d_cov = factors.d_cov[s]
+    d_mean, d_cov = work.factors.d_mean[c], work.factors.d_cov[s]
+    d_mean[0], d_mean[1] = (pxx * sx + pxy * sy) / h, (pxy * sx + pyy * sy) / k
+    sxx, syy, sxy = sxx - n * xx, syy - n * yy, product - x * sy - y * sx - n * (x * y + xy)
     d_cov[0, 0] += 0.5 * (pxx**2 * sxx + 2.0 * pxx * pxy * sxy + pxy**2 * syy) / h**2
-    if d == 2:
+    if data.conditions.factors.size == 2:
         d_cov[1, 1] += 0.5 * (pxy**2 * sxx + 2.0 * pxy * pyy * sxy + pyy**2 * syy) / k**2
         d_cov[0, 1] += 0.5 * (pxy * (pxx * sxx + pyy * syy) + (pxx * pyy + pxy**2) * sxy) / (h * k)
         d_cov[1, 0] = d_cov[0, 1]
@@ -363,19 +319,18 @@ def sum_over_grid(data: Quadrature, implied: Implied, derive: bool) -> float:
     value = 0.0
     fill(work.factors.d_cov, 0.0)
     for block in range(items.rows.shape[0]):
-        condition_factors(conditions, work.factors, implied, block, derive)
-        for axis in range(conditions.factors.size):
-            if not _lay_axis(data, implied.values, block, axis):
-                return math.nan
-        _lay_plane(work, answers.column_start[block, 3] > answers.column_start[block, 2])
-        for k in range(3):
-            fill_sheet(items, 3 * block + k, work.sheets[k], work.size[k], implied.values)
-        for s in range(conditions.stratum_start[block], conditions.stratum_start[block + 1]):
+        strata = conditions.stratum_start[block], conditions.stratum_start[block + 1]
+        if strata[0] == strata[1]:
+            continue
+        if not prepare_block(data, implied, block, derive):
+            return math.nan
+        for s in range(strata[0], strata[1]):
             for c in range(conditions.start[s], conditions.start[s + 1]):
-                if not abs(work.factors.mean[c, 0] + work.factors.mean[c, 1]) < math.inf:
-                    return math.nan
-                _sum_condition(data, block, s, c, derive)
-                for pattern in range(answers.start[c], answers.start[c + 1]):
+                weighed, begin, end = weigh(data, s, c), answers.start[c], answers.start[c + 1]
+                product = sum_patterns(data, block, begin, end, weighed[5], weighed[6], derive)
+                if derive:
+                    _derive_weights(data, s, c, weighed, product)
+                for pattern in range(begin, end):
                     work.log_probability[pattern] += work.factors.log_density[c]
                     value += answers.people[pattern] * work.log_probability[pattern]
         if derive:

@@ -123,12 +123,12 @@ def pull_back_factors(data: Conditions, work: FactorWork, implied: Implied, bloc
 
 @kernel
 def lay_normal(
-    out: Floats, first: int, last: int, center: float, variance: float, height: float
+    out: Floats, first: int, last: int, center: float, variance: float
 ) -> None:
-    """out[j] = height N(j; center, variance), by a recurrence outwards from the peak."""
+    """out[j] = N(j; center, variance), by a recurrence outwards from the peak."""
     peak = min(max(int(center + 0.5), first), last - 1)
     x, precision = peak - center, 1.0 / variance
-    top = height * math.sqrt(precision / (2.0 * math.pi)) * math.exp(-0.5 * precision * x * x)
+    top = math.sqrt(precision / (2.0 * math.pi)) * math.exp(-0.5 * precision * x * x)
     decay, ratio = math.exp(-precision), math.exp(-precision * (x + 0.5))
     value, back = top, decay / ratio
     for j in range(peak, last):

@@ -7,6 +7,9 @@ a column for each grid point and these rows, each computed once however many peo
 - a *cut* for each threshold and value of the item's own covariates: F((c - loadings . f) / sd);
 - a *response* for each category between two cuts: its probability;
 - *products* of two earlier rows: the probability of answers to several items.
+
+In the partial credit model, (c - loadings . f) / sd is the log odds of the category below a
+threshold against the one above. Its cuts hold the cumulative probabilities that follow from those.
 """
 
 import math
@@ -18,6 +21,8 @@ from lavbridge.kernels.lanes import WIDTH, load, splat, store
 
 BELOW_ALL, ABOVE_ALL, NO_RESPONSE = FIXED_ROWS = (0, 1, 2)
 FIRST_CUT = len(FIXED_ROWS)
+LINKS = ("probit", "logit", "gpcm")
+PROBIT, LOGIT, PARTIAL_CREDIT = range(len(LINKS))
 _TINY = 1e-300
 
 
@@ -32,6 +37,9 @@ class Items(NamedTuple):
     pair_start: Ints  # (sheet + 1,): offsets into `pairs`
     n_responses: Ints  # (sheet,): its first pairs are responses, and the rest are products
     pairs: Ints  # (pair, 2): the sheet's rows for a response's lower and upper cut, or to multiply
+    link: int  # its place in LINKS
+    cut_step: Ints  # (cut,): its threshold, from 0; a partial credit item has all of them in a run
+    curvature: Floats  # (item,): the most that a log probability bends, for a slope of 1
 
 
 class Sheet(NamedTuple):
@@ -43,8 +51,11 @@ class Sheet(NamedTuple):
 
 
 @kernel
-def link(x: float) -> tuple[float, float]:
+def _tail_and_density(link: int, x: float) -> tuple[float, float]:
     """The residual's distribution function at -|x|, and its density at x."""
+    if link != PROBIT:
+        tail = 1.0 / (1.0 + math.exp(min(abs(x), 690.0)))
+        return tail, tail * (1.0 - tail)
     x = min(abs(x), 37.0)
     return 0.5 * math.erfc(x * math.sqrt(0.5)), math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi)
 
@@ -74,6 +85,47 @@ def _extent(items: Items, s: int, n: int) -> tuple[int, int, int]:
 
 
 @kernel
+def _ends_run(items: Items, s: int, c: int) -> bool:
+    """Whether a cut is the last threshold of a partial credit item."""
+    last = c + 1 == items.cut_start[s + 1] or items.cut_step[c + 1] == 0
+    return bool(items.link == PARTIAL_CREDIT and last)
+
+
+@kernel
+def _accumulate_steps(value: Floats, first: int, last: int, stride: int, spare: int) -> None:
+    """Turn a run's log odds at one point into cuts. Each tail is summed from its own end."""
+    log_weight, top = 0.0, 0.0
+    for at in range(first, last + 1, stride):
+        log_weight -= value[at]
+        value[at], top = log_weight, max(top, log_weight)
+    above, below = 0.0, math.exp(-top)
+    for at in range(last, first - 1, -stride):
+        value[at] = math.exp(value[at] - top)
+        above += value[at]
+        value[spare + at] = above
+    scale = 1.0 / (below + above)
+    for at in range(first, last + 1, stride):
+        weight, above = value[at], value[spare + at]
+        value[at] = below * scale if below < above else -max(above * scale, _TINY)
+        value[spare + at] = 1.0
+        below += weight
+
+
+@kernel
+def _pull_back_steps(sheet: Sheet, first: int, last: int, stride: int, spare: int) -> None:
+    """From derivatives in a run's cuts F to those in its log odds: F_min (1 - F_max) for each pair."""
+    value, mass, later, earlier = sheet.value, sheet.mass, 0.0, 0.0
+    for at in range(last, first - 1, -stride):
+        mass[spare + at] = later
+        later += mass[at] * (-value[at] if value[at] < 0 else 1.0 - value[at])
+    for at in range(first, last + 1, stride):
+        below = 1.0 + value[at] if value[at] < 0 else value[at]
+        above = -value[at] if value[at] < 0 else 1.0 - value[at]
+        earlier += mass[at] * below
+        mass[at] = above * earlier + below * mass[spare + at]
+
+
+@kernel
 def fill_sheet(items: Items, s: int, sheet: Sheet, n: int, values: Floats) -> None:
     """Compute a sheet's rows at its n points, and clear their mass."""
     value, points, (stride, first_pair, n_rows) = sheet.value, sheet.points, _extent(items, s, n)
@@ -86,8 +138,15 @@ def fill_sheet(items: Items, s: int, sheet: Sheet, n: int, values: Floats) -> No
         cut = scale * _cut_value(items.cut_rows[c], items.cut_weights[c], values)
         for q in range(n):
             x = cut - first * points[0, q] - second * points[1, q]
-            tail, value[(n_rows + row) * stride + q] = link(x)
-            value[row * stride + q] = -tail if x > 0 else tail
+            if items.link == PARTIAL_CREDIT:
+                value[row * stride + q] = x
+            else:
+                tail, value[(n_rows + row) * stride + q] = _tail_and_density(items.link, x)
+                value[row * stride + q] = -tail if x > 0 else tail
+        if _ends_run(items, s, c):
+            start = (row - items.cut_step[c]) * stride
+            for q in range(n):
+                _accumulate_steps(value, start + q, row * stride + q, stride, n_rows * stride)
     for row in range(first_pair, n_rows):
         pair = items.pair_start[s] + row - first_pair
         a, b, out = items.pairs[pair, 0] * stride, items.pairs[pair, 1] * stride, row * stride
@@ -121,8 +180,12 @@ def pull_back_sheet(
         for q in range(0, stride, WIDTH):
             store(mass, a + q, load(mass, a + q) + splat(sign) * load(mass, own + q))
             store(mass, b + q, load(mass, b + q) + load(mass, own + q))
-    for row in range(FIRST_CUT, first_pair):
+    for row in range(first_pair - 1, FIRST_CUT - 1, -1):
         c = items.cut_start[s] + row - FIRST_CUT
+        if _ends_run(items, s, c):
+            start = (row - items.cut_step[c]) * stride
+            for q in range(n):
+                _pull_back_steps(sheet, start + q, row * stride + q, stride, n_rows * stride)
         rows, slope, density = (
             items.rows[s // 3, items.cut_item[c]],
             mass[row * stride :],

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.bridge import lavaan
-from lavbridge.errors import LavbridgeWarning
+from lavbridge.errors import LavbridgeWarning, ModelError
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
@@ -16,6 +16,7 @@ from lavbridge.posterior.tables import summarize
 
 def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
     """Each free row and `:=`: our mean and SD, lavaan's estimate and SE, and the gap in our SDs."""
+    _require_lavaans_link(posterior.spec, "compare_lavaan()")
     spec, reported = posterior.spec, posterior.spec.reported
     rows, ours = [spec.rows[k] for k in reported], summarize(posterior.reported()[..., reported])
     table, problem = lavaan.estimates(spec)
@@ -54,6 +55,14 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
     ).reset_index(drop=True)
 
 
+def _require_lavaans_link(spec: Spec, what: str) -> None:
+    if spec.link != "probit":
+        raise ModelError(
+            f'{what} is not available with link="{spec.link}": lavaan would read the items as probit. '
+            "Use parameters(), draws() and irt()."
+        )
+
+
 def _is_item_variance(spec: Spec, row: Row) -> bool:
     return row.role is Role.VARIANCE and row.lhs in spec.data.categories
 
@@ -70,6 +79,7 @@ def _delta_note(spec: Spec, row: Row) -> str:
 
 def to_r(posterior: Posterior) -> Any:
     """A lavaan object with the posterior means as estimates and their covariance as `vcov`."""
+    _require_lavaans_link(posterior.spec, "A lavaan object")
     values = posterior.reported().reshape(-1, len(posterior.spec.rows))
     covariance = np.atleast_2d(np.cov((values - values[0]).T))
     return lavaan.lavaan_object(posterior.spec, summarize(values)["mean"], covariance)

@@ -1,6 +1,7 @@
 """Discriminations and difficulties, draw by draw.
 
-With a the discrimination and b the difficulty of threshold k, P(y >= k | f) = Phi(a (f - b)).
+With a the discrimination and b the difficulty of threshold k, P(y >= k | f) = F(a (f - b)).
+In the partial credit model that is the probability of category k against k - 1.
 """
 
 from collections.abc import Iterator
@@ -38,10 +39,12 @@ class _Item:
 
 
 def irt(
-    posterior: Posterior, metric: str, standardized: bool, prob: float, interval: str
+    posterior: Posterior, metric: str | None, standardized: bool, prob: float, interval: str
 ) -> pd.DataFrame:
     """A row for each item's discrimination on each factor, and for each threshold's difficulty."""
     spec, values = posterior.spec, posterior.values
+    own = "probit" if spec.link == "probit" else "logistic"
+    metric = own if metric is None else metric
     if not isinstance(metric, str) or metric not in _METRICS:
         raise ModelError(f'metric must be "probit" or "logistic", not {metric!r}.')
     if spec.graph.n_levels > 1:
@@ -64,7 +67,7 @@ def irt(
             ..., item.intercept
         ].sum(-1)
         slope = slopes[..., 0] if len(nodes) == 1 else np.linalg.norm(slopes, axis=-1)
-        draws.append(_METRICS[metric] * slopes / np.sqrt(values[..., [item.variance]]))
+        draws.append(_METRICS[metric] / _METRICS[own] * slopes / np.sqrt(values[..., [item.variance]]))
         draws.append((values[..., item.thresholds] - origin[..., None]) / slope[..., None])
         about += [_label(spec, item, factor, "discrimination", "") for factor in factors]
         about += [
