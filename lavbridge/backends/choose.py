@@ -17,10 +17,16 @@ from lavbridge.backends.stan import stan_sampler
 from lavbridge.backends.workers import Progress, single_threaded_blas
 from lavbridge.density.completions import augmented_mode, new_completion
 from lavbridge.density.identification import unidentified
-from lavbridge.density.likelihood import is_accurate, likelihood_and_mode, marginal_likelihood
+from lavbridge.density.likelihood import (
+    is_accurate,
+    likelihood_and_mode,
+    marginal_likelihood,
+    needs_quadrature,
+)
 from lavbridge.density.mode import Mode, chain_starts, find_mode
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows, row_values
+from lavbridge.errors import ModelError
 from lavbridge.kernels.target import NoData
 from lavbridge.model.program import write_program
 from lavbridge.model.spec import Spec
@@ -71,6 +77,10 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
 
 def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
     """A grid that proves too coarse for the draws is refined once, and then given up."""
+    if spec.link != "probit" and settings.backend in ("gibbs", "stan"):
+        raise ModelError(
+            f'backend="{settings.backend}" cannot fit link="{spec.link}". Use "nuts" or "auto".'
+        )
     rngs = settings.generators()
     augmented = settings.backend == "gibbs" and bool(spec.data.categories)
     marginal = None if augmented else likelihood_and_mode(spec, rngs[0])
@@ -96,6 +106,8 @@ def _sampler(
     progress: Progress,
     rngs: list[Generator],
 ) -> AbstractContextManager[Sampler]:
+    if marginal is None and spec.link != "probit":
+        raise needs_quadrature(spec)
     if settings.backend == "stan":
         return stan_sampler(spec, marginal, settings, progress)
     if marginal is None:

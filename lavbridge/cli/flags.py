@@ -91,6 +91,7 @@ model_options = together(
         click.option(
             "--parameterization", metavar="theta|delta", help="The scale of ordinal items."
         ),
+        click.option("--link", metavar="probit|logit|gpcm", help="The model for ordinal items."),
         click.option(
             "--missing",
             metavar="fiml|listwise",

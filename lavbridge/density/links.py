@@ -24,6 +24,24 @@ def category_probabilities(link: str, gaps: Floats) -> Floats:
     return np.where(z[..., :-1] > 0, -np.diff(below(-z)), np.diff(below(z)))
 
 
+def marginal_probabilities(
+    link: str, gaps: Floats, variance: Floats, residual: Floats | float
+) -> Floats:
+    """As `category_probabilities` of gaps / sqrt(residual), less normal noise of some variance."""
+    if link == "probit":
+        return category_probabilities(link, gaps / np.sqrt(variance + residual + 1e-300))
+    gaps, sd = gaps / np.sqrt(residual), np.sqrt(np.maximum(variance, 0.0) / residual)
+    if not (sd > 1e-6).any():
+        return category_probabilities(link, gaps)
+    points = np.linspace(-5.0, 5.0, 15 + int(min(5 * sd.max() * gaps.shape[-1] ** 0.5, 200)))
+    weights = np.exp(-(points**2) / 2)
+    terms = (
+        w * category_probabilities(link, gaps - x * sd)
+        for x, w in zip(points, weights, strict=True)
+    )
+    return np.asarray(sum(terms) / weights.sum())
+
+
 def with_residual_variances(spec: Spec, values: Floats) -> Floats:
     """The values with a logistic item's `~~` row, its squared scale, turned into its variance."""
     if spec.link == "probit":

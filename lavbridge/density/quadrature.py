@@ -46,15 +46,15 @@ def quadrature_likelihood(spec: Spec, values: Floats | None = None) -> Quadratur
 
 
 def refined(
-    spec: Spec, parts: Parts, values: Floats | None, widest_spacing: float = math.inf
+    spec: Spec, parts: Parts, values: Floats | None, at_least: Grid | None = None
 ) -> Quadrature | None:
     """The first of some ever better grids that is accurate at the values."""
     start = np.zeros((1, len(spec.program.spread)))
     rows = values_at(spec, start) if values is None else _sample_of(values)
     n = len(parts[2].of_case)
     # The first two make the bound on the sum's error, and the expected loss in the tails, small.
-    grid = Grid(
-        spacing=min(math.pi * math.sqrt(2 / math.log(40 * n + 10_000)), widest_spacing),
+    grid = at_least or Grid(
+        spacing=math.pi * math.sqrt(2 / math.log(40 * n + 10_000)),
         reach=-NormalDist().inv_cdf(0.001 / (n + 300)),
         capacity=WIDTH,
     )

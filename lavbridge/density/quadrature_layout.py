@@ -9,7 +9,14 @@ import numpy as np
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.quadrature import Answers
 from lavbridge.kernels.quadrature_factors import Conditions
-from lavbridge.kernels.quadrature_items import ABOVE_ALL, BELOW_ALL, FIRST_CUT, LINKS, NO_RESPONSE, Items
+from lavbridge.kernels.quadrature_items import (
+    ABOVE_ALL,
+    BELOW_ALL,
+    FIRST_CUT,
+    LINKS,
+    NO_RESPONSE,
+    Items,
+)
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 
@@ -195,7 +202,11 @@ def _sheet(
     """A block's k-th sheet, from its patterns' codes and columns. Items without a factor join the first."""
     loads = model.rows[block, :, :2] >= 0
     members = np.flatnonzero((loads[:, 1] * (1 + loads[:, 0]) == k) & (codes >= 0).any(axis=0))
-    cut_item, cut_step, cut_rows = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros((0, width), int)]
+    cut_item, cut_step, cut_rows = (
+        [np.zeros(0, int)],
+        [np.zeros(0, int)],
+        [np.zeros((0, width), int)],
+    )
     cut_weights: list[Floats] = [np.zeros((0, width))]
     pairs, answers, n_cuts, n_responses = [np.zeros((0, 2), int)], [], 0, 0
     for item in members.tolist():

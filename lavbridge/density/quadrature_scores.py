@@ -9,13 +9,15 @@ from lavbridge.density.quadrature import refined
 from lavbridge.density.quadrature_layout import item_model, lay_out
 from lavbridge.density.values import implied_moments, structure_of
 from lavbridge.errors import DataError
+from lavbridge.kernels.lanes import WIDTH
+from lavbridge.kernels.quadrature import Grid
 from lavbridge.kernels.quadrature_scores import locate_factors
 from lavbridge.kernels.structure import new_implied
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 
 # Draws are spread over the grid's cells, so these are smaller than a sum alone would need.
-_SPACING = 0.6
+_GRID = Grid(spacing=0.6, reach=6.0, capacity=WIDTH)
 
 
 class Located(NamedTuple):
@@ -41,13 +43,15 @@ class FactorPosterior:
             (block, nodes[: n + len(self.nodes)])
             for block, nodes, n in zip(blocks, conditions.nodes, conditions.n_seen, strict=True)
         ]
-        self.stratum = np.searchsorted(answers.start[conditions.start], answers.of_case, "right") - 1
+        self.stratum = (
+            np.searchsorted(answers.start[conditions.start], answers.of_case, "right") - 1
+        )
         self._order = np.argsort(answers.of_case)
         self._implied = new_implied(structure_of(spec.graph), len(spec.rows))
 
     def size_for(self, values: Floats) -> None:
         """Choose a grid that suits some rows of table values."""
-        likelihood = refined(self._spec, self._parts, values, _SPACING)
+        likelihood = refined(self._spec, self._parts, values, _GRID)
         if likelihood is None:
             raise _out_of_reach(self._spec)
         self._likelihood = likelihood

@@ -22,7 +22,7 @@ import numpy as np
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.apart import Apart, call_apart
 from lavbridge.kernels.jit import entry, implements, kernel
-from lavbridge.kernels.lanes import WIDTH, load, splat, store, total
+from lavbridge.kernels.lanes import WIDTH, load, splat, store
 from lavbridge.kernels.linalg import fill
 from lavbridge.kernels.quadrature_factors import (
     Conditions,
@@ -44,8 +44,6 @@ from lavbridge.kernels.quadrature_items import (
 from lavbridge.kernels.quadrature_sums import margins, multiply, spread, take_moments, window_around
 from lavbridge.kernels.structure import Implied, Structure
 from lavbridge.kernels.target import casewise, log_likelihood
-
-
 
 # A condition's mean (2) and covariance (3) in steps, and its window (2) on the first axis.
 type Weighed = tuple[float, float, float, float, float, int, int]
@@ -184,7 +182,9 @@ def _lay_plane(work: QuadratureWork, crossed: bool) -> None:
 
 
 @kernel
-def _sum_line(data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool) -> None:
+def _sum_line(
+    data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool
+) -> None:
     """Sum patterns over one factor, or none."""
     work, answers = data.work, data.answers
     (value, mass, _), stride = work.sheets[0], max(work.size[0], WIDTH)
@@ -212,7 +212,9 @@ def _spread_plane(work: QuadratureWork, offsets: Ints, scale: float, first: int,
 
 
 @kernel
-def _sum_plane(data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool) -> float:
+def _sum_plane(
+    data: Quadrature, block: int, begin: int, end: int, first: int, last: int, derive: bool
+) -> float:
     """Sum patterns over two factors. Returns the sum of i j over their people."""
     work, answers, columns = data.work, data.answers, data.answers.column_start[block]
     (one, two, both), own, window, n = work.sheets, work.own, work.window, work.size[1]

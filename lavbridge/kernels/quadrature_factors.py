@@ -122,9 +122,7 @@ def pull_back_factors(data: Conditions, work: FactorWork, implied: Implied, bloc
 
 
 @kernel
-def lay_normal(
-    out: Floats, first: int, last: int, center: float, variance: float
-) -> None:
+def lay_normal(out: Floats, first: int, last: int, center: float, variance: float) -> None:
     """out[j] = N(j; center, variance), by a recurrence outwards from the peak."""
     peak = min(max(int(center + 0.5), first), last - 1)
     x, precision = peak - center, 1.0 / variance

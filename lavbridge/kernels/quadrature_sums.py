@@ -82,5 +82,3 @@ def take_moments(mass: Floats, center: float, first: int, last: int) -> tuple[fl
         square += mass[q] * (q - center) ** 2
         mass[q] = 0.0
     return linear, square
-
-

@@ -72,7 +72,9 @@ def assign_priors(
             )
         if explicit or leader not in relations.without_prior:
             chosen = None if members[0].modelled_covariate else by_class.get(members[0].prior_class)
-            priors[leader] = explicit or chosen or _default(members, units, means)
+            priors[leader] = (
+                explicit or chosen or _default(members, units, means, graph.thresholds_rise)
+            )
             _check_suits(members[0], priors[leader])
     for _, nodes, cells in covariance_blocks(graph):
         _spread_joint_prior(rows, relations, priors, nodes, cells)
@@ -96,7 +98,7 @@ def _explicit(members: list[Row]) -> Prior | None:
     return next(iter(given), None)
 
 
-def _default(members: list[Row], units: Units, means: Mapping[str, float]) -> Prior:
+def _default(members: list[Row], units: Units, means: Mapping[str, float], rising: bool) -> Prior:
     """blavaan's defaults as they would read on standardized data, pooled over tied rows."""
     first = members[0]
     unit = geometric_mean(units.of(row) for row in members)
@@ -107,9 +109,9 @@ def _default(members: list[Row], units: Units, means: Mapping[str, float]) -> Pr
     if first.role is Role.VARIANCE:
         return Prior("gamma", (1.0, _rounded(0.5 / math.sqrt(unit))), "sd")
     if first.role is Role.THRESHOLD:
-        return Prior(
-            "normal", (0.0, _rounded(math.hypot(3.0, slope * reach)) if first.rhs == "t1" else 1.5)
-        )
+        is_log_gap = rising and first.rhs != "t1"
+        sd = 1.5 if is_log_gap else _rounded(unit * math.hypot(3.0, slope * reach))
+        return Prior("normal", (0.0, sd))
     if first.op != "~1":
         return Prior("normal", (0.0, _rounded(slope * unit)))
     centers = [means.get(row.lhs, 0.0) for row in members]

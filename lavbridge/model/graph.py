@@ -31,6 +31,7 @@ class Graph:
     has_loop: bool
     present: Bools  # (block, column)
     center: Floats  # (block, column): a continuous variable's group mean, at its highest level
+    thresholds_rise: bool = True  # a partial credit item's steps may come in any order
 
     @property
     def nodes(self) -> tuple[str, ...]:

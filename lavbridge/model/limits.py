@@ -43,7 +43,7 @@ def find_neighbours(graph: Graph) -> Neighbours:
         {
             row: threshold[block, i, k - 1]
             for row, block, i, k in thresholds
-            if (block, i, k - 1) in threshold
+            if (block, i, k - 1) in threshold and graph.thresholds_rise
         },
     )
 

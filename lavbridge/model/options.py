@@ -39,6 +39,7 @@ class Options:
     missing: str = "fiml"
     parameterization: str = "theta"
     meanstructure: bool | None = None
+    link: str = "probit"
 
 
 def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
@@ -70,6 +71,7 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         cluster=_column("cluster", rest.pop("cluster", None)),
         ordered=ordered if isinstance(ordered, bool) else _names("ordered", ordered),
         missing=_MISSING[_choice("missing", rest.pop("missing", "fiml"), _MISSING)],
+        link=_choice("link", rest.pop("link", "probit"), ("probit", "logit", "gpcm")),
         parameterization=_choice(
             "parameterization", rest.pop("parameterization", "theta"), ("theta", "delta")
         ),

@@ -1,7 +1,7 @@
 """The whole model, frozen: what back ends sample and what results are computed from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from lavbridge.model.degenerate import check_groups
 from lavbridge.model.delta import check_scales
 from lavbridge.model.graph import Graph, path_graph
 from lavbridge.model.layout import Layout
+from lavbridge.model.links import ITEM_UNITS, checked_link
 from lavbridge.model.priors import Prior
 from lavbridge.model.program import Program, write_program
 from lavbridge.model.table import Role, Row, table_rows
@@ -36,6 +37,11 @@ class Spec:
     def reported(self) -> list[int]:
         """The rows that have draws: the free ones and each `:=`."""
         return [k for k, row in enumerate(self.rows) if row.free or row.role is Role.DEFINED]
+
+    @property
+    def link(self) -> str:
+        """How ordinal items respond to their causes: "probit", "logit" or "gpcm"."""
+        return self.layout.options.link
 
     def named_priors(self) -> dict[str, Prior]:
         """Each prior by its leader's name, as `assemble` takes them to hold defaults fixed."""
@@ -62,12 +68,13 @@ def assemble(
     held: Mapping[str, Prior] | None = None,
 ) -> Spec:
     """Build a model without R. `held` gives priors by row name, in place of recomputed defaults."""
+    link = checked_link(layout.options, data)
     rows, covariates = table_rows(layout, data)
     relations = relate(rows, layout)
-    graph = path_graph(rows, covariates, data)
+    graph = replace(path_graph(rows, covariates, data), thresholds_rise=link != "gpcm")
     check_groups(graph, data)
     check_scales(layout, rows, relations, graph)
-    units = find_units(rows, relations, data)
+    units = find_units(rows, relations, data, ITEM_UNITS[link])
     priors = assign_priors(rows, relations, graph, units, data, by_class)
     priors = {k: (held or {}).get(rows[k].name, prior) for k, prior in priors.items()}
     program = write_program(rows, relations, graph, units, data, priors)

@@ -33,7 +33,7 @@ def starting_values(
         elif row.free and row.role is Role.THRESHOLD:
             counts = data.description.category_counts[row.lhs]
             share = float(counts[: int(row.rhs[1:])].sum() / counts.sum())
-            start[k] = 1.3 * NormalDist().inv_cdf(share)
+            start[k] = 1.3 * units.of(row) * NormalDist().inv_cdf(share)
     correlation = data.description.correlation
     for loadings in factors.values():
         signs = _loading_signs([rows[k] for k in loadings], correlation, data)

@@ -15,7 +15,7 @@ type Key = tuple[int, str]  # a level and a name: units pool over groups
 
 @dataclass(frozen=True)
 class Units:
-    """An observed variable's unit is its SD, an ordinal item's 1, and a factor's that of its scaling."""
+    """An observed variable's unit is its SD, an ordinal item's its link's, and a factor's that of its scaling."""
 
     size: Mapping[Key, float]
     probit: frozenset[Key]  # ordinal items, and factors measured by nothing else
@@ -30,12 +30,14 @@ class Units:
         return target * source if row.op == "~~" else target / source
 
 
-def find_units(rows: Sequence[Row], relations: Relations, data: Data) -> Units:
+def find_units(
+    rows: Sequence[Row], relations: Relations, data: Data, item_unit: float = 1.0
+) -> Units:
     """Units for every variable at every level."""
     levels = {row.level for row in rows if row.level}
     sds = dict(zip(data.names, data.description.pooled_sd.tolist(), strict=True))
     size = {
-        (level, name): 1.0 if name in data.categories else sd
+        (level, name): item_unit if name in data.categories else sd
         for level in levels
         for name, sd in sds.items()
     }

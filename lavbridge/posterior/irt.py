@@ -67,7 +67,9 @@ def irt(
             ..., item.intercept
         ].sum(-1)
         slope = slopes[..., 0] if len(nodes) == 1 else np.linalg.norm(slopes, axis=-1)
-        draws.append(_METRICS[metric] / _METRICS[own] * slopes / np.sqrt(values[..., [item.variance]]))
+        draws.append(
+            _METRICS[metric] / _METRICS[own] * slopes / np.sqrt(values[..., [item.variance]])
+        )
         draws.append((values[..., item.thresholds] - origin[..., None]) / slope[..., None])
         about += [_label(spec, item, factor, "discrimination", "") for factor in factors]
         about += [

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.density.links import with_residual_variances
 from lavbridge.density.values import implied_moments, in_chunks, set_defined
 from lavbridge.model.limits import find_neighbours
 from lavbridge.model.spec import Spec
@@ -22,7 +23,7 @@ def covariate_covariance(spec: Spec) -> Floats:
 
 def total_variances(spec: Spec, values: Floats) -> Floats:
     """The variances of the covariates and then the nodes, shaped (..., block, variable)."""
-    among_x, parts = covariate_covariance(spec), []
+    among_x, parts, values = covariate_covariance(spec), [], with_residual_variances(spec, values)
     for chunk in in_chunks(spec.graph, values.reshape(-1, values.shape[-1])):
         mean, cov = implied_moments(spec.graph, chunk)
         nodes = np.diagonal(cov, axis1=2, axis2=3) + (mean[..., 1:] @ among_x * mean[..., 1:]).sum(
@@ -40,7 +41,7 @@ def standardize(spec: Spec, values: Floats) -> Floats:
     position = {name: j for j, name in enumerate(spec.graph.covariates + spec.graph.nodes)}
     sd, near = np.sqrt(np.maximum(total_variances(spec, values), 0.0)), find_neighbours(spec.graph)
     sd[sd == 0] = 1.0
-    result = values.copy()
+    result = with_residual_variances(spec, values).copy()
     for k, row in enumerate(spec.rows):
         if row.role is Role.DEFINED:
             continue

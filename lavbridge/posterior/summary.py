@@ -89,6 +89,7 @@ def facts(posterior: Posterior) -> dict[str, str]:
     }
     if spec.data.categories:
         delta = spec.layout.options.parameterization == "delta"
+        found["Link"] = spec.link
         found["Parameterization"] = "delta (priors are on the theta scale)" if delta else "theta"
     found |= _data_facts(spec)
     if (ppp := cheap_ppp(posterior)) is not None:

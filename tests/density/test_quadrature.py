@@ -25,6 +25,11 @@ MODELS = {
     "structural": (TWO + "g =~ c1 + c2\n g ~ f + x\n f ~ sex\n y5 ~ sex", ["f", "g"], TIED),
     "cross-loading": (TWO + "f =~ y5 + y6", ["f", "g"], {"group": "school"}),
     "all on both": ("f =~ 1*y1 + 1*y2 + 1*y3\n g =~ -1*y1 + .5*y2 + 2*y3", ["f", "g"], {}),
+    "logit": (ONE + "f ~ x\n y3 ~ sex", ["f"], TIED | {"link": "logit"}),
+    "logit, cross-loading": (TWO + "f =~ y5 + c1", ["f", "g"], {"link": "logit"}),
+    "gpcm": (ONE + "f ~ x\n y3 ~ x", ["f"], TIED | {"link": "gpcm"}),
+    "gpcm, cross-loading": (TWO + "g =~ y3 + c1", ["f", "g"], {"link": "gpcm"}),
+    "gpcm, no factor": ("y3 ~ x + sex", [], {"link": "gpcm"}),
     "second order": (TWO + "k =~ c1 + c2\n h =~ f + g + k", ["f", "g"], {}),
 }
 
@@ -69,7 +74,7 @@ def test_values_and_gradient(name, data):
     syntax, factors, options = MODELS[name]
     spec = spec_of(syntax, data, **options)
     values = some_values(spec)
-    assert casewise_error(spec, values, factors, n_points=61) < 2e-4
+    assert casewise_error(spec, values, factors) < 2e-4
     likelihood = marginal_likelihood(spec, values)
     fine = likelihood._replace(grid=likelihood.grid._replace(spacing=0.9, reach=7.0))
     free = [k for k, row in enumerate(spec.rows) if row.free]
@@ -85,10 +90,7 @@ def test_values_and_gradient(name, data):
 @pytest.mark.parametrize("correlation", [0.95, -0.999])
 def test_high_factor_correlations(correlation, data):
     spec = spec_of(TWO, data, std_lv=True)
-    assert (
-        casewise_error(spec, some_values(spec, **{"f~~g": correlation}), ["f", "g"], n_points=61)
-        < 2e-4
-    )
+    assert casewise_error(spec, some_values(spec, **{"f~~g": correlation}), ["f", "g"]) < 2e-4
 
 
 def test_a_grid_short_of_room_stays_near_the_truth_and_is_found_out(data):
@@ -96,23 +98,24 @@ def test_a_grid_short_of_room_stays_near_the_truth_and_is_found_out(data):
     values = some_values(spec, **{"f~~g": 1 - 1e-9})
     roomy = marginal_likelihood(spec)
     cramped = roomy._replace(grid=roomy.grid._replace(capacity=16), work=new_work(*roomy[:3], 16))
-    truth = casewise_by_brute_force(spec, values, ["f", "g"], n_points=61).sum()
+    truth = casewise_by_brute_force(spec, values, ["f", "g"]).sum()
     assert log_likelihoods(new_target(spec, roomy), values)[0][0] == pytest.approx(truth, abs=0.02)
     assert not is_accurate(spec, cramped, values)
 
 
 @pytest.mark.parametrize(
     ("n_items", "loading", "cuts"),
-    [(150, 1.0, [-1, 0, 1]), (8, 12.0, [0.0]), (40, 1.0, [3.3]), (40, 1.0, [-3.3])],
+    [(80, 1.0, [-1, 0, 1]), (8, 12.0, [0.0]), (25, 1.0, [3.3]), (25, 1.0, [-3.3])],
     ids=["long", "sharp", "one percent", "ninety-nine percent"],
 )
-def test_hard_tests_with_people_at_both_extremes(n_items, loading, cuts):
+@pytest.mark.parametrize("link", ["probit", "logit", "gpcm"])
+def test_hard_tests_with_people_at_both_extremes(n_items, loading, cuts, link):
     rng = np.random.default_rng(3)
     frame = responses(
-        rng, rng.standard_normal((40, 1)), np.full((n_items, 1), loading), [cuts] * n_items
+        rng, rng.standard_normal((20, 1)), np.full((n_items, 1), loading), [cuts] * n_items
     )
     frame.iloc[0], frame.iloc[1], frame.iloc[2] = 0, len(cuts), np.arange(n_items) % (len(cuts) + 1)
-    spec = spec_of("f =~ " + " + ".join(frame), frame, std_lv=True)
+    spec = spec_of("f =~ " + " + ".join(frame), frame, std_lv=True, link=link)
     named = {f"f=~{y}": loading for y in frame}
     named |= {f"{y}|t{k + 1}": cut for y in frame for k, cut in enumerate(cuts)}
     assert casewise_error(spec, some_values(spec, **named), ["f"], n_points=1201, reach=10) < 2e-3

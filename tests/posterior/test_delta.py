@@ -32,7 +32,8 @@ SAME_MODEL = {
 }
 FIT_IN_R = """
 names(options) <- gsub("_", ".", names(options))
-fit <- do.call(lavaan::sem, c(options, list(syntax, frame, ordered = items, parameterization = scale, se = "none", test = "none")))
+fixed <- list(syntax, frame, ordered = items, parameterization = scale, se = "none", test = "none")
+fit <- do.call(lavaan::sem, c(options, fixed))
 table <- lavaan::parTable(fit)
 as.list(setNames(table$est, paste(table$lhs, table$op, table$rhs, table$block)))
 """

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
+from lavbridge.density.links import require_probit
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import DataError, LavbridgeError
 from lavbridge.model.spec import Spec
@@ -63,6 +64,7 @@ def ppp(posterior: Posterior) -> float:
 
     Draws are visited in random order, until the simulation error is small.
     """
+    require_probit(posterior.spec, "ppp")
     spec, rng = posterior.spec, posterior.generator("ppp")
     values = rng.permutation(flat(posterior.values[:, :: step_for(posterior, _DRAWS)]))
     strata, shares = _strata(spec), np.zeros(0)

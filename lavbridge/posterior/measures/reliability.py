@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
+from lavbridge.density.links import require_probit
 from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.errors import ModelError, listing
 from lavbridge.model.spec import Spec
@@ -29,6 +30,7 @@ def reliability(
     reverse: bool = True,
 ) -> pd.DataFrame:
     """A row for each factor in each group and level."""
+    require_probit(posterior.spec, "reliability()")
     spec, graph = posterior.spec, posterior.spec.graph
     scale = _checked_scale(spec, scale)
     scales, of_codes = _scales(spec), scale == "response" and bool(spec.data.categories)

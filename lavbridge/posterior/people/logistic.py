@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.density.links import category_probabilities
+from lavbridge.density.links import marginal_probabilities
 from lavbridge.density.quadrature_scores import FactorPosterior, Located
 from lavbridge.density.values import implied_moments
 from lavbridge.model.data import Cases
@@ -38,11 +38,13 @@ def residual_variances(spec: Spec, values: Floats) -> Floats:
     return variances
 
 
-def item_probabilities(spec: Spec, values: Floats, node: int, group: Ints, linear: Floats) -> Floats:
-    """An array (case, category) at one draw, given the item's linear predictor in each case."""
+def item_probabilities(
+    spec: Spec, values: Floats, node: int, group: Ints, mean: Floats, variance: Floats
+) -> Floats:
+    """An array (case, category) at one draw, from a chain's normal moments of an item."""
     cuts = cuts_of(spec, values)[group, node, 1 : len(spec.data.categories[spec.graph.nodes[node]])]
-    sd = np.sqrt(residual_variances(spec, values)[group, node, None])
-    return category_probabilities(spec.link, (cuts - linear[:, None]) / sd)
+    residual = 0.0 if spec.link == "probit" else residual_variances(spec, values)[group, node, None]
+    return marginal_probabilities(spec.link, cuts - mean[:, None], variance[:, None], residual)
 
 
 def _variance_cells(spec: Spec) -> Ints:
@@ -58,7 +60,9 @@ class LogisticChain:
         self._items = np.flatnonzero(ordinal_nodes(spec))
         self._n_kept = len(spec.graph.nodes if latent else spec.graph.observed)
         is_item = np.isin(spec.data.names, list(spec.data.categories))
-        self._normal = Chain(spec, replace(cases, values=np.where(is_item, np.nan, cases.values)), noise)
+        self._normal = Chain(
+            spec, replace(cases, values=np.where(is_item, np.nan, cases.values)), noise
+        )
         self._seen = ~np.isnan(cases.values[:, spec.data.columns(spec.graph.observed)])
         self._factors = FactorPosterior(spec, cases) if self._seen[:, self._items].any() else None
 
@@ -84,7 +88,7 @@ class LogisticChain:
             if spec.link == "logit":
                 nodes[:, j] += sd[group, j] * np.log(u / (1 - u))
             else:
-                chances = item_probabilities(spec, self._values, j, group, nodes[:, j])
+                chances = item_probabilities(spec, self._values, j, group, nodes[:, j], 0 * u)
                 nodes[:, j] = (chances.cumsum(axis=1)[:, :-1] < u[:, None]).sum(axis=1)
             nodes[self._seen[:, j], j] = np.nan
         return [nodes[:, : self._n_kept]]
@@ -108,13 +112,17 @@ class LogisticChain:
 
     def _moved(self, nodes: Floats, factors: Floats, slopes: Floats) -> Floats:
         assert self._factors is not None
-        return np.asarray(nodes + np.einsum("cnf,cf->cn", slopes, factors - nodes[:, self._factors.nodes]))
+        return np.asarray(
+            nodes + np.einsum("cnf,cf->cn", slopes, factors - nodes[:, self._factors.nodes])
+        )
 
     def _slopes(self, factors: FactorPosterior) -> Floats:
         """Each node's regression on the factors, given the continuous variables: (case, node, factor)."""
         cov, f = implied_moments(self._spec.graph, self._values)[1], len(factors.nodes)
         slopes = [
-            np.linalg.solve(cov[block][np.ix_(given, given)], cov[block, given]).T[:, len(given) - f :]
+            np.linalg.solve(cov[block][np.ix_(given, given)], cov[block, given]).T[
+                :, len(given) - f :
+            ]
             for block, given in factors.strata
         ]
         return np.asarray(np.array(slopes)[factors.stratum])

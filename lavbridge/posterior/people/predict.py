@@ -13,7 +13,8 @@ from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import are_numbers, cases_for, decode, value_name
-from lavbridge.posterior.people.layers import cuts_of, modelled
+from lavbridge.posterior.people.layers import modelled
+from lavbridge.posterior.people.logistic import item_probabilities
 from lavbridge.posterior.people.unseen import Mixture, distinct_cases, node_moments
 
 
@@ -51,8 +52,6 @@ def _checked_targets(spec: Spec, targets: str | Sequence[str]) -> tuple[str, ...
 
 
 def _columns(posterior: Posterior, cases: Cases, names: tuple[str, ...]) -> dict[str, Any]:
-    from scipy.special import ndtr
-
     spec, categories, mixture = posterior.spec, posterior.spec.data.categories, Mixture()
     nodes = [spec.graph.observed.index(name) for name in names]
     observed, present = cases.values[:, spec.data.columns(names)], modelled(spec, cases.group)
@@ -64,11 +63,11 @@ def _columns(posterior: Posterior, cases: Cases, names: tuple[str, ...]) -> dict
     totals = {j: np.zeros((len(rows), len(categories[names[j]]))) for j, rows in holes.items()}
     for values, mean, variance in node_moments(posterior, cases, level=0):
         mixture.add(mean[:, nodes], variance[:, nodes])
-        cuts = cuts_of(spec, values)
         for j, rows in holes.items():
-            k, width = nodes[j], totals[j].shape[1] + 1
-            gaps = cuts[cases.group[rows], k, :width] - mean[rows, k, None]
-            totals[j] += np.diff(ndtr(gaps / np.sqrt(variance[rows, k, None] + 1e-300)))
+            k, group = nodes[j], cases.group[rows]
+            totals[j] += item_probabilities(
+                spec, values, k, group, mean[rows, k], variance[rows, k]
+            )
     mean, sd = np.where(present[:, nodes], mixture.mean_and_sd(), np.nan)
     columns: dict[str, Any] = {}
     for j, name in enumerate(names):

@@ -25,6 +25,10 @@ def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Ite
     if scale not in ("response", "link"):
         raise ModelError(f'scale must be "response" or "link", not {scale!r}.')
     spec, cases = posterior.spec, cases_of(posterior.spec)
+    if scale == "link" and spec.link == "gpcm":
+        raise ModelError(
+            'link="gpcm" has no continuous response behind an item. Use scale="response".'
+        )
     columns, values = spec.data.columns(spec.graph.observed), reported_values(posterior, draws)
     observed = cases.values[:, columns]
     redrawn = ~np.isnan(observed) & modelled(spec, cases.group)

@@ -15,8 +15,8 @@ from lavbridge.density.patterns import cases_of
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.chain import Chain
 from lavbridge.posterior.people.frames import take
+from lavbridge.posterior.people.logistic import new_chain
 from lavbridge.posterior.people.mixing import spaced, sweeps_needed
 from lavbridge.posterior.people.noise import independent, keyed, stratified
 
@@ -34,7 +34,7 @@ def reported_values(posterior: Posterior, draws: Ints | slice = slice(None)) -> 
 def completions(posterior: Posterior, values: Floats, rng: Generator) -> Iterator[Floats]:
     """The observed nodes (case, observed), with y* and the missing cells drawn given the data."""
     cases = cases_of(posterior.spec)
-    chain = Chain(posterior.spec, cases, independent(rng, cases), latent=False)
+    chain = new_chain(posterior.spec, cases, independent(rng, cases), latent=False)
     for _ in chain.visit(values, sweeps_needed(posterior)):
         yield chain.draw()[0]
 
@@ -49,7 +49,7 @@ def replicates(
     spec, cases = posterior.spec, cases_of(posterior.spec)
     held = spec.graph.covariates if joint else covariates_of(spec)
     blank = replace(cases, values=np.where(np.isin(spec.data.names, held), cases.values, np.nan))
-    chain = Chain(spec, blank, independent(rng, cases), latent=False)
+    chain = new_chain(spec, blank, independent(rng, cases), latent=False)
     for _ in chain.visit(values, sweeps=0):
         yield chain.draw()[0]
 
@@ -63,7 +63,7 @@ def covariates_of(spec: Spec) -> tuple[str, ...]:
 
 def node_draws(posterior: Posterior, values: Floats, cases: Cases) -> Iterator[list[Floats]]:
     """For each level, a joint draw of all nodes (unit, node) given the data of any cases."""
-    chain = Chain(posterior.spec, cases, keyed(posterior.generator("nodes"), cases))
+    chain = new_chain(posterior.spec, cases, keyed(posterior.generator("nodes"), cases))
     for _ in chain.visit(values, sweeps_needed(posterior)):
         yield chain.draw()
 
@@ -89,7 +89,7 @@ def node_moments(
         if cases.cluster is None
         else keyed(rng, cases)
     )
-    chain = Chain(spec, cases, noise)
+    chain = new_chain(spec, cases, noise)
     for values in chain.visit(reported_values(posterior, spaced(posterior, n_draws)), sweeps):
         yield values, *chain.moments()[level]
 

@@ -1,21 +1,23 @@
 """Items' response and information curves along a factor, draw by draw.
 
-Given the factor, an item's continuous response is normal. Covariates stand at their means, the
+Given the factor, an item's linear predictor is normal. Covariates stand at their means, the
 cluster is an average one, and other factors are integrated out.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from lavbridge.arrays import Floats
+from lavbridge.density.links import marginal_probabilities
 from lavbridge.density.values import implied_moments
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.people.layers import cuts_of
+from lavbridge.posterior.people.logistic import residual_variances
 from lavbridge.posterior.standardize import total_variances
 
 _POINTS, _REACH = 121, 3.5  # the grid, in SDs of the factor
+_NUDGE = 1e-5  # of an item's linear predictor, for its probabilities' derivatives
 
 
 class Curves(NamedTuple):
@@ -38,6 +40,7 @@ class Measurement:
         self._mean[:, :p] = means[:, block : block + graph.n_levels, :p].sum(axis=1)
         self._sd = np.sqrt(total_variances(spec, values)[:, block, graph.n_z - 1 :])
         self._cuts = cuts_of(spec, values)[:, group]
+        self._residuals = residual_variances(spec, values)[:, block]
 
     def curves(self, item: str, factor: str) -> Curves:
         """Fisher's information about the factor is the sum over categories of (dP)^2 / P."""
@@ -52,12 +55,16 @@ class Measurement:
             exact = variance < 1e-12 * self._cov[:, j, j, None]
             information = slope**2 / np.where(exact, np.nan, variance)
             return Curves(x, mean[..., None], np.broadcast_to(information, mean.shape))
-        cuts = self._cuts[:, None, j, : len(self._spec.data.categories[item]) + 1]
-        z = (cuts - mean[..., None]) / np.sqrt(variance)[..., None]
-        # Differences of probabilities near 1 would be rounding error.
-        chances = np.where(z[..., :-1] > 0, -np.diff(ndtr(-z)), np.diff(ndtr(z)))
-        steps = np.diff(np.exp(-(z**2) / 2)) ** 2 / (2 * np.pi)
-        information = slope**2 / variance * (steps / np.maximum(chances, 1e-300)).sum(axis=2)
+        gaps = self._cuts[:, None, j, 1 : len(self._spec.data.categories[item])] - mean[..., None]
+        residual = self._residuals[:, j, None, None]
+        chances, higher, lower = (
+            marginal_probabilities(
+                self._spec.link, gaps + shift, variance[..., None] - residual, residual
+            )
+            for shift in (0.0, -_NUDGE, _NUDGE)
+        )
+        steps = ((higher - lower) / (2 * _NUDGE)) ** 2
+        information = slope**2 * (steps / np.maximum(chances, 1e-300)).sum(axis=2)
         return Curves(x, chances, information)
 
     def are_independent(self, items: list[str], factor: str) -> bool:

@@ -33,7 +33,7 @@ def description(posterior: Posterior) -> Iterator[Block]:
         yield Table(["Option", "Value"], [list(pair) for pair in given.items()], [False, False])
     if data.categories:
         yield Text(
-            f"Ordinal items, with a probit link on the {layout.options.parameterization} scale: "
+            f"Ordinal items, with a {layout.options.link} link on the {layout.options.parameterization} scale: "
             f"{', '.join(data.categories)}."
         )
 
