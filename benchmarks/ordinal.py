@@ -12,23 +12,31 @@ import pandas as pd
 
 import lavbridge as lb
 
+type Case = tuple[str, pd.DataFrame, str]  # syntax, data and link
 
-def personality() -> tuple[str, pd.DataFrame]:
+
+def personality() -> Case:
     """Five factors of five six-point items, from Revelle's SAPA project in psych."""
     lines = [f"{trait} =~ " + " + ".join(f"{trait}{i}" for i in range(1, 6)) for trait in "ACENO"]
-    return "\n".join(lines), lb.dataset("bfi", "psych")
+    return "\n".join(lines), lb.dataset("bfi", "psych"), "probit"
 
 
-def long_test() -> tuple[str, pd.DataFrame]:
-    """60 simulated binary items on one factor, for 20,000 people."""
-    rng = np.random.default_rng(1)
-    ability, slope = rng.standard_normal((20_000, 1)), rng.uniform(0.5, 1.5, 60)
-    correct = slope * (ability - rng.standard_normal(60)) > rng.standard_normal((20_000, 60))
-    data = pd.DataFrame(correct.astype(int)).add_prefix("y")
-    return "f =~ " + " + ".join(data.columns), data
+def binary_items(people: int, items: int, link: str) -> Case:
+    """Simulated binary items on one factor."""
+    rng, shape = np.random.default_rng(1), (people, items)
+    ability, slope = rng.standard_normal((people, 1)), rng.uniform(0.5, 1.5, items)
+    noise = rng.standard_normal(shape) if link == "probit" else rng.logistic(size=shape) / 1.7
+    data = pd.DataFrame(1 * (slope * (ability - rng.standard_normal(items)) > noise)).add_prefix(
+        "y"
+    )
+    return "f =~ " + " + ".join(data.columns), data, link
 
 
-CASES = {"bfi": personality, "long": long_test}
+CASES = {
+    "bfi": personality,
+    "long": lambda: binary_items(20_000, 60, "probit"),
+    "2pl": lambda: binary_items(2000, 30, "logit"),
+}
 
 
 def main() -> None:
@@ -39,7 +47,7 @@ def main() -> None:
     parser.add_argument("--cores", type=int)
     settings = vars(parser.parse_args()) | {"ordered": True, "seed": 1}
     for name in settings.pop("cases") or CASES:
-        syntax, data = CASES[name]()
+        syntax, data, settings["link"] = CASES[name]()
         with warnings.catch_warnings(action="ignore"):
             lb.cfa(syntax, data[:300], draws=10, warmup=10, **settings)
         started, cpu = time.perf_counter(), time.process_time()

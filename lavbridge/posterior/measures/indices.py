@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.density.links import require_probit
 from lavbridge.errors import DataError, ModelError
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.effort import draw_index, flat, remembered, require_posterior
@@ -172,7 +171,6 @@ def fit_indices(
     posterior: Posterior, prob: float = 0.95, interval: str = "eti", draws: bool = False
 ) -> pd.DataFrame:
     """A row of summaries for each index or, with `draws`, a column of draws."""
-    require_probit(posterior.spec, "fit_indices()")
     indices, found = index_draws(posterior), deviances(posterior)
     values = flat(np.stack(list(indices.values()), axis=2))
     if draws:

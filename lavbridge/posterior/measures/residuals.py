@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
-from lavbridge.density.links import require_probit
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
@@ -101,7 +100,6 @@ def _cells(spec: Spec, wanted: tuple[Bools, Bools, Bools]) -> Iterator[Cell]:
 
 def residuals(posterior: Posterior, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
     """A row for each covariance, mean and threshold."""
-    require_probit(posterior.spec, "residuals()")
     require_posterior(posterior, "residuals()")
     comparison, n_levels = Comparison(posterior), posterior.spec.graph.n_levels
     step = step_for(posterior, max(1000, _BUDGET_CELLS / len(comparison.cells)))
