@@ -171,12 +171,13 @@ def test_thresholds_built_from_item_features_and_dif(backend):
     assert_recovers(fit, {"length": 0.6, "abstraction": 0.8, "y3~sex": 0.7, "f~~f": 1.0})
 
 
+@short_run
 @pytest.mark.parametrize("backend", NATIVE)
 def test_items_that_one_or_ninety_nine_percent_answer_correctly(backend):
     thresholds = [[0.0], [0.5], [-0.5], [0.2], [3.29], [-3.29]]
     frame = one_factor(thresholds, n=1000)
-    fit = lb.cfa(ONE + "f =~ y5 + y6", frame, ordered=True, std_lv=True, backend=backend, **SEEDED)
-    assert fit.converged
+    fit = lb.cfa(ONE + "f =~ y5 + y6", frame, ordered=True, std_lv=True, backend=backend, **SHORT)
+    assert fit.parameters()["ess_bulk"].min() > 25
     assert_recovers(fit, named_thresholds(thresholds), widest=1.5)
 
 

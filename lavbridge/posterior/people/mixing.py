@@ -31,12 +31,12 @@ def spaced(posterior: Posterior, n: int) -> Ints:
 
 
 def sweeps_needed(posterior: Posterior) -> int:
-    """The lag at which no node's conditional mean remembers its past. Zero without probit items.
+    """The lag at which no node's conditional mean remembers its past. Zero without ordinal items.
 
     The pilot runs on simulated rows, so the answer is the same whichever rows are scored, and for a
     fit that was saved without its data.
     """
-    if not posterior.spec.data.categories or posterior.spec.link != "probit":
+    if not posterior.spec.data.categories:
         return 0
     if posterior not in _known:
         _known[posterior] = _first_forgotten(posterior)

@@ -35,7 +35,7 @@ def completions(posterior: Posterior, values: Floats, rng: Generator) -> Iterato
     """The observed nodes (case, observed), with y* and the missing cells drawn given the data."""
     cases = cases_of(posterior.spec)
     chain = new_chain(posterior.spec, cases, independent(rng, cases), latent=False)
-    for _ in chain.visit(values, sweeps_needed(posterior)):
+    for _ in chain.visit(values, _sweeps(posterior)):
         yield chain.draw()[0]
 
 
@@ -64,7 +64,7 @@ def covariates_of(spec: Spec) -> tuple[str, ...]:
 def node_draws(posterior: Posterior, values: Floats, cases: Cases) -> Iterator[list[Floats]]:
     """For each level, a joint draw of all nodes (unit, node) given the data of any cases."""
     chain = new_chain(posterior.spec, cases, keyed(posterior.generator("nodes"), cases))
-    for _ in chain.visit(values, sweeps_needed(posterior)):
+    for _ in chain.visit(values, _sweeps(posterior)):
         yield chain.draw()
 
 
@@ -82,7 +82,7 @@ def node_moments(
     posterior: Posterior, cases: Cases, level: int
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
     """Terms to average: table values, with the means and variances (unit, node) at a level from 0."""
-    spec, rng, sweeps = posterior.spec, posterior.generator("moments"), sweeps_needed(posterior)
+    spec, rng, sweeps = posterior.spec, posterior.generator("moments"), _sweeps(posterior)
     n_draws = _draws_to_average(posterior, sweeps)
     noise = (
         stratified(rng, n_draws, sweeps * len(spec.graph.nodes))
@@ -92,6 +92,11 @@ def node_moments(
     chain = new_chain(spec, cases, noise)
     for values in chain.visit(reported_values(posterior, spaced(posterior, n_draws)), sweeps):
         yield values, *chain.moments()[level]
+
+
+def _sweeps(posterior: Posterior) -> int:
+    """Logistic items have no y* to mix."""
+    return sweeps_needed(posterior) if posterior.spec.link == "probit" else 0
 
 
 def _draws_to_average(posterior: Posterior, sweeps: int) -> int:
