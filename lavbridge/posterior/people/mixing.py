@@ -20,7 +20,7 @@ _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 _FORGOTTEN = 0.05  # an autocorrelation
 _PILOT_ROWS, _PILOT_CLUSTERS, _PILOT_DRAWS = 100, 12, 3
 # Centring hides a long memory in a short run, so a run vouches only for lags far below its length.
-_PILOT_LENGTHS, _SWEEPS_A_LAG = (160, 1920), 20
+_PILOT_LENGTHS, _SWEEPS_A_LAG = (160, 640, 1920), 20
 _known: WeakKeyDictionary[Posterior, int] = WeakKeyDictionary()
 
 

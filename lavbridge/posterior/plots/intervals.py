@@ -37,11 +37,12 @@ def interval_plot(series: Mapping[str, pd.DataFrame], title: str) -> Figure:
     figure, placed = _place(
         [len(rows) for _, rows in panels], 3.2 + 0.08 * longest, 0.11 + 0.07 * max(len(lanes), 1)
     )
-    first: dict[str, Axes] = {}
+    by_section: dict[str, list[Axes]] = {}
     for axes, (section, rows) in zip(placed, panels, strict=True):
-        if first.setdefault(section, axes) is not axes:
-            axes.sharex(first[section])
         _draw(axes, series, lanes, section, rows)
+        by_section.setdefault(section, []).append(axes)
+    for alike in by_section.values():
+        _share_scale(alike)
     figure.suptitle(title)
     if len(series) > 1:
         legend(figure)
@@ -97,5 +98,12 @@ def _draw(
     axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="y", color="0.93", linewidth=0.6)
     axes.set_axisbelow(True)
-    if axes.get_xlim()[0] < 0 < axes.get_xlim()[1]:
-        axes.axvline(0, color="0.7", linewidth=0.8, zorder=0)
+
+
+def _share_scale(panels: list[Axes]) -> None:
+    """`sharex` across subfigures would redraw the whole figure at every change."""
+    limits = np.array([axes.get_xlim() for axes in panels])
+    for axes in panels:
+        axes.set_xlim(limits.min(), limits.max())
+        if limits.min() < 0 < limits.max():
+            axes.axvline(0, color="0.7", linewidth=0.8, zorder=0)

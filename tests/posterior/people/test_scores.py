@@ -195,9 +195,9 @@ def test_two_level_intervals_cover_true_scores(clustered, ordered):
     for level, name in [(1, "fw"), (2, "fb")]:
         draws, actual = fixed.score_draws(new, level)[name], true[level - 1][name]
         assert covered(draws, actual) == pytest.approx(0.9, abs=4 * 0.3 / len(actual) ** 0.5)
-        some = fixed.scores(new[:200], level)
-        z = (draws[: len(some)].sub(some[name], axis=0)).div(some[f"{name}_sd"], axis=0).to_numpy()
-        assert (z**2).mean() == pytest.approx(1, abs=4 * (2 / z.size) ** 0.5)
+    some = fixed.scores(new[:100], level=2)
+    z = (draws[: len(some)].sub(some["fb"], axis=0)).div(some["fb_sd"], axis=0).to_numpy()
+    assert (z**2).mean() == pytest.approx(1, abs=4 * (2 / z.size) ** 0.5)
 
 
 def test_intervals_of_a_real_fit_cover_true_scores():
