@@ -5,6 +5,7 @@
 
 import argparse
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -37,22 +38,25 @@ def syntax(factors: int, items: int) -> str:
 
 
 def main() -> None:
-    """Print a line for each case, after one call that warms the process."""
+    """Print a line for each case, each after a short call that warms the process."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--cores", type=int)
     settings = vars(parser.parse_args()) | {"cluster": "school", "seed": 1}
     equal, unequal = np.full(250, 20), np.random.default_rng(0).integers(5, 61, 5000)
+    small = schools(equal, 1, 4, 0.0)
+    binary = (small.drop(columns="school") > 0).astype(int).assign(school=small["school"])
     cases = {
-        "250 clusters of 20, 4 items": (equal, 1, 4, 0.0),
-        "250 clusters of 20, 4 items, 10% missing": (equal, 1, 4, 0.1),
-        "5,000 clusters of 5 to 60, 12 items": (unequal, 3, 4, 0.0),
+        "250 clusters of 20, 4 items": (small, 1, {}),
+        "5,000 clusters of 5 to 60, 12 items": (schools(unequal, 3, 4, 0.0), 3, {}),
+        "250 clusters of 20, 4 items, 10% missing": (schools(equal, 1, 4, 0.1), 1, {}),
+        "250 clusters of 20, 4 binary items": (binary, 1, {"ordered": True}),
     }
-    lb.cfa(syntax(1, 4), schools(equal, 1, 4, 0.0), **settings)
-    for name, (sizes, factors, items, missing) in cases.items():
-        data = schools(sizes, factors, items, missing)
+    for name, (data, factors, options) in cases.items():
+        with warnings.catch_warnings(action="ignore"):
+            lb.cfa(syntax(factors, 4), data, draws=10, warmup=10, **settings, **options)
         started, cpu = time.perf_counter(), time.process_time()
-        fit = lb.cfa(syntax(factors, items), data, **settings)
+        fit = lb.cfa(syntax(factors, 4), data, **settings, **options)
         seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
         print(
             f"{name}: {seconds:.2f} s ({cpu:.2f} s of CPU) on {fit.backend}, smallest ESS "

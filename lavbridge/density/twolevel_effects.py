@@ -15,7 +15,6 @@ from lavbridge.density.twolevel import (
     mean_roots,
     new_clusters,
 )
-from lavbridge.errors import ModelError
 from lavbridge.kernels.clustered_rows import ClusteredRows, RowWork
 from lavbridge.kernels.effects import Effects, new_effect_work
 from lavbridge.kernels.holes import Holes, new_holes
@@ -49,7 +48,8 @@ def continuous_parts(spec: Spec) -> tuple[Target, Effects, Holes]:
 
 def ordinal_parts(spec: Spec) -> tuple[Target, Effects, Holes]:
     """The posterior given the places of y*, and a completion that works on the rows."""
-    nesting, items = find_nesting(spec), _ordinal_nodes(spec)
+    nesting = find_nesting(spec)
+    items = np.flatnonzero(np.isin(spec.graph.observed, list(spec.data.categories)))
     cells, means = nesting.cells, mean_roots(nesting, apart=True)
     case = np.argsort(cells.pattern[nesting.cell_of], kind="stable")
     values, cell = nesting.rows.values[case], nesting.cell_of[case]
@@ -79,18 +79,6 @@ def effects_cost(effects: Effects) -> float:
     p, n_inverses = effects.y.shape[1], 3 * len(data.kind_count) + len(data.pattern_count)
     each_root = 0.1 + 0.02 * width + 0.001 * width**2
     return n_inverses * (0.1 + 0.005 * p**2) + n_rows * each_root + 0.002 * effects.y.size
-
-
-def _ordinal_nodes(spec: Spec) -> Ints:
-    graph = spec.graph
-    items = np.flatnonzero(np.isin(graph.observed, list(spec.data.categories)))
-    present = graph.present[:, graph.n_z + items]
-    for item in items[(present[1::2] & ~present[::2]).any(axis=0)]:
-        raise ModelError(
-            f"The ordinal item {graph.observed[item]!r} is named only at level 2, which no back "
-            "end supports. Treat it as continuous, or use it as a covariate."
-        )
-    return items
 
 
 def _with_zero_roots(nesting: Nesting, means: Parts, most: int) -> tuple[Parts, Ints]:

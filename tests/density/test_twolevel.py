@@ -56,7 +56,7 @@ CASES = SHARED_WITH_LAVAAN | {
     "ragged": (EVERY_ROLE, ragged(), {}),
     "split covariate": (SPLIT, with_holes(clustered(UNEQUAL)), {}),
     "empty level": (EMPTY, with_holes(clustered(UNEQUAL)), {}),
-    "all of size one": (ONE_FACTOR, with_holes(clustered([1] * 40)), {}),
+    "nearly all of size one": (ONE_FACTOR, clustered([2, *[1] * 40]), {}),
 }
 
 

@@ -70,8 +70,8 @@ def test_completed_cross_products_have_their_conditional_expectation(name):
 
 @pytest.fixture(scope="module")
 def ordinal():
-    frame = as_ordinal(with_holes(clustered(UNEQUAL)), y1=4, y2=3, y4=2)
-    options = {"cluster": "school", "group": "sector", "ordered": ["y1", "y2", "y4"]}
+    frame = as_ordinal(with_holes(clustered(UNEQUAL)), y1=4, y2=3, y3=2)
+    options = {"cluster": "school", "group": "sector", "ordered": ["y1", "y2", "y3"]}
     spec = lb.Model(EVERY_ROLE_IN_GROUPS, frame, **options).spec
     (u, values), completion = random_point(spec), new_completion(spec, reduce=False)
     complete_at(completion.unseen, completion.target, u, np.random.default_rng(1))

@@ -136,8 +136,22 @@ def test_calibration(backend, ordered):
     assert calibration_p_value(model, backend, replications=40) > 0.001
 
 
+def test_nuts_and_gibbs_agree_on_ordinal_items_beside_continuous_ones():
+    frame = as_ordinal(with_holes(clustered([1, 4, 7] * 6), 0.05), y1=4, y2=3)
+    priors = {"lambda": "normal(1,.3)", "beta": "normal(0,.5)", "tau": "normal(0,1)"}
+    priors |= dict.fromkeys(["theta", "psi"], "gamma(6,8)[sd]")
+    syntax = "level: 1\n fw =~ y3 + y1 + y2\n fw ~ x\nlevel: 2\n fb =~ y3 + y1 + y2 + v1"
+    options = {"ordered": ["y1", "y2"], "priors": priors}
+    assert_same_posterior(*(fit(syntax, frame, backend=b, **options) for b in ("nuts", "gibbs")))
+
+
+def test_stan_names_the_samplers_that_take_ordinal_items():
+    with pytest.raises(lb.ModelError, match="gibbs"):
+        fit(ONE_FACTOR, as_ordinal(FRAME, y1=3), ordered=["y1"], backend="stan")
+
+
 def test_an_ordinal_item_at_level_2_alone_is_refused():
-    with pytest.raises(lb.ModelError, match="'v1' is named only at level 2"):
+    with pytest.raises(lb.ModelError, match="level 2 alone, such as 'v1'"):
         fit(EVERY_ROLE, as_ordinal(FRAME, v1=3), ordered=["v1"])
 
 

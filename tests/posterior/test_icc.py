@@ -39,7 +39,7 @@ def test_a_draws_correlations_come_from_lavaans_implied_variances():
 
 
 def test_the_summary_gives_each_groups_correlations_with_intervals(fit):
-    text, table = fit.summary(prob=0.9), intraclass_correlations(fit._posterior, 0.9)
+    text, table = fit.summary(prob=0.9), fit.icc(0.9)
     for group, lines in table.groupby("group"):
         part = text.split(f"Group {group} [{lines['group_label'].iloc[0]}], Both levels:")[1]
         title, header, *shown = part.strip().splitlines()[:5]
@@ -56,4 +56,4 @@ def test_a_model_whose_variables_each_live_at_one_level_has_none():
 def test_a_single_level_model_is_refused():
     prior = lb.Model("y1 ~ x", FRAME).sample_prior(draws=10, seed=1)
     with pytest.raises(lb.ModelError, match="two-level"):
-        intraclass_correlations(prior._posterior)
+        prior.icc()

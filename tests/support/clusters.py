@@ -25,7 +25,8 @@ ANOVA = "level: 1\n y1 ~~ y1\nlevel: 2\n y1 ~~ y1"
 
 _LAVAAN_AT = """
 given <- list(data = frame, cluster = "school", fixed.x = TRUE, bad.marker.crit = 0, se = "none",
-              test = "none", baseline = FALSE, missing = if (anyNA(frame)) "ml" else "listwise")
+              test = "none", baseline = FALSE, h1 = FALSE,
+              missing = if (anyNA(frame)) "ml" else "listwise")
 given$group <- group
 table <- lavaan::parTable(do.call(lavaan::sem, c(list(syntax, do.fit = FALSE), given)))
 table <- table[table$op != "==", names(table) != "label"]  # so that each row has a derivative
