@@ -102,6 +102,8 @@ def _dataset(variables: dict[str, Any], step: int, last: tuple[str, Any] | None 
     from arviz_base import dict_to_dataset
 
     n = next(iter(variables.values())).shape[1]
+    # A := may be called "draw" or "chain", and would be taken for that coordinate.
+    variables = {name + "_" * (name in ("chain", "draw")): x for name, x in variables.items()}
     return dict_to_dataset(
         variables,
         sample_dims=["chain", "draw"],

@@ -45,3 +45,8 @@ def test_clusters_are_the_cases_and_the_default_holds_no_data():
     assert set(fit.to_arviz().children) <= {"posterior", "sample_stats"}
     clusters = fit.to_arviz(log_likelihood=True).log_likelihood["cluster"]
     assert list(clusters.to_numpy()) == list(data["school"].unique())
+
+
+def test_a_definition_named_like_a_dimension_is_kept(hs):
+    fit = short_fit(lb.Model("x1 ~ a*x2\n draw := 2*a", hs), 20)
+    np.testing.assert_array_equal(fit.to_arviz().posterior["draw_"][0], fit.draws().loc[0, "draw"])

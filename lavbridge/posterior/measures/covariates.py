@@ -64,9 +64,10 @@ def _layout(spec: Spec, rows: list[int], n_levels: int) -> Layout:
     records = [j for j, op in enumerate(whole["op"]) if op not in CONSTRAINT_OPERATORS]
     table = {name: [column[records[k]] for k in rows] for name, column in whole.items()}
     table |= {
-        "free": list(range(1, len(rows) + 1)),
+        "free": [int(spec.rows[k].free) for k in rows],
+        "ustart": [spec.rows[k].value for k in rows],
         "exo": [0] * len(rows),
-        "prior": [str(spec.priors[spec.relations.leader[k]]) for k in rows],
+        "prior": [str(spec.priors.get(spec.relations.leader.get(k, -1), "")) for k in rows],
         "block": [spec.rows[k].group if n_levels == 1 else spec.rows[k].block + 1 for k in rows],
     }
     cluster = spec.layout.options.cluster if n_levels == 2 else None

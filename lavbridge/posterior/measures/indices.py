@@ -1,6 +1,6 @@
 """Bayesian RMSEA, CFI, TLI and SRMR (Garnier-Villarreal and Jorgensen 2020)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -129,20 +129,29 @@ def index_draws(posterior: Posterior) -> dict[str, Floats]:
     return _indices(posterior, found.chisq, posterior.values[:, :: found.step])
 
 
-def _indices(posterior: Posterior, chisq: Floats, values: Floats) -> dict[str, Floats]:
-    found = deviances(posterior)
-    excess, null_excess = chisq - found.n_moments, found.baseline_chisq - found.n_moments
-    df, null_df = found.n_moments - found.p_d, found.n_moments - found.baseline_p_d
+def degrees_of_freedom(posterior: Posterior, found: Deviances) -> float:
+    """The moments less the effective parameters, or NaN if that leaves none."""
+    df = found.n_moments - found.p_d
     # A just-identified model's p_D falls a little short of its parameters by chance or by its priors.
     exact = len(posterior.spec.program.parameters) >= found.n_moments and df < 1
-    df = np.nan if exact or df < 0.5 else df
+    return np.nan if exact or df < 0.5 else df
+
+
+def deviance_indices(posterior: Posterior, found: Deviances) -> dict[str, Floats]:
+    """RMSEA, CFI and TLI for each deviance."""
+    excess, null_excess = found.chisq - found.n_moments, found.baseline_chisq - found.n_moments
+    df, null_df = degrees_of_freedom(posterior, found), found.n_moments - found.baseline_p_d
     misfit = np.maximum(excess, 0.0)
-    indices = {
+    return {
         "rmsea": np.sqrt(found.n_groups * misfit / (df * found.n)),
         "cfi": 1 - misfit / np.maximum(misfit, max(null_excess, 1e-300)),
         "tli": 1 - excess / df * null_df / (null_excess if null_excess > 0 else np.nan),
     }
-    srmr = _srmr(posterior, flat(values)).reshape(*excess.shape, -1)
+
+
+def _indices(posterior: Posterior, chisq: Floats, values: Floats) -> dict[str, Floats]:
+    indices = deviance_indices(posterior, replace(deviances(posterior), chisq=chisq))
+    srmr = _srmr(posterior, flat(values)).reshape(*chisq.shape, -1)
     indices["srmr"] = srmr.sum(axis=-1)
     if posterior.spec.graph.n_levels == 2:
         indices |= {"srmr_within": srmr[..., 0], "srmr_between": srmr[..., 1]}

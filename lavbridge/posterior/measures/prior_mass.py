@@ -26,7 +26,7 @@ from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
 
 _FIRST_DRAWS, _WANTED_ERROR, _TOLERABLE_ERROR = 256, 0.004, 0.2
-_BUDGET_INSTRUCTIONS = 6e7
+_BUDGET_MICROSECONDS, _BATCH = 4e5, 4096
 _ARRAYS: Any = SimpleNamespace(value=lambda x: x, sum=sum)  # lets a Resolver work on draws
 
 
@@ -87,26 +87,18 @@ def _integrate(
         weights = evaluate(spec.program.prior, points)[1] - proposal.log_density
         return np.where(np.isfinite(weights), weights, -np.inf)
 
-    def summary(weights: Floats) -> tuple[float, float]:
-        if (top := weights.max()) == -np.inf:
-            return -np.inf, np.inf
-        ratios = np.exp(weights - top)
-        return top + np.log(ratios.mean()), ratios.std() / ratios.mean() / np.sqrt(len(ratios))
-
     try:
         with np.errstate(all="ignore"):
-            spread, (value, error) = False, summary(log_weights(_FIRST_DRAWS, False))
+            spread, (value, error) = False, _log_mean(log_weights(_FIRST_DRAWS, False))
+            if error > 0.1 and (other := _log_mean(log_weights(_FIRST_DRAWS, True)))[1] < error:
+                spread, (value, error) = True, other
             if error > _WANTED_ERROR:
-                spread = error > 0.1 and summary(log_weights(_FIRST_DRAWS, True))[1] < error
-                most = (
-                    _BUDGET_INSTRUCTIONS / len(spec.program.prior.natural) * (1 + 9 * (error > 0.5))
-                )
-                batches = int(
-                    np.ceil(min(_FIRST_DRAWS * (error / _WANTED_ERROR) ** 2, most) / 8192)
-                )
-                value, error = summary(
-                    np.concatenate([log_weights(8192, spread) for _ in range(batches)])
-                )
+                # A set that the first draws all but missed gets more time.
+                each = 0.01 * len(spec.program.prior.natural) + 1.5 * len(members)
+                most = _BUDGET_MICROSECONDS / each * (10 if error > 0.5 else 1)
+                n = min(_FIRST_DRAWS * (error / _WANTED_ERROR) ** 2, most)
+                batches = [log_weights(_BATCH, spread) for _ in range(int(np.ceil(n / _BATCH)))]
+                value, error = _log_mean(np.concatenate(batches))
     except Circular:
         error = np.inf
     if not error <= _TOLERABLE_ERROR:
@@ -115,6 +107,14 @@ def _integrate(
             f"{listing(spec.rows[k].name for k in leaders)} to measure. Compare models with loo()."
         )
     return float(value), float(error)
+
+
+def _log_mean(log_weights: Floats) -> tuple[float, float]:
+    """The log of the weights' mean, and its standard error."""
+    if (top := log_weights.max()) == -np.inf:
+        return -np.inf, np.inf
+    ratios = np.exp(log_weights - top)
+    return top + np.log(ratios.mean()), ratios.std() / ratios.mean() / np.sqrt(len(ratios))
 
 
 @cache

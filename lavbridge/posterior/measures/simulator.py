@@ -17,6 +17,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.density.patterns import cases_of
+from lavbridge.kernels.sites import invert_with_noise
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.measures.cases import case_of_row, distinct_cases
 from lavbridge.posterior.measures.observed import (
@@ -89,7 +90,7 @@ class Simulator:
     def cost(self) -> float:
         """The rough microseconds of one evaluation."""
         p = len(self.spec.graph.observed)
-        return sum(400 + len(piece.y) * (2 + 0.12 * p**2) for piece in self.pieces)
+        return sum(400 + len(piece.y) * (2 + 0.04 * p**2) for piece in self.pieces)
 
     def casewise(self, values: Floats) -> Floats:
         """The log-likelihoods (row of values, distinct case)."""
@@ -142,7 +143,7 @@ def _pieces(spec: Spec) -> list[_Piece]:
             y = np.where(present[0], rows[part, n_z:], np.nan)
             shared = np.flatnonzero(present[-1] & ~present[0])
             y[start[:, None], shared] = np.fmax.reduceat(rows[part][:, n_z + shared], start)
-            seen = ~np.isnan(y)
+            seen = np.ascontiguousarray(~np.isnan(y))
             z, boxed = rows[part, :n_z], seen & ordinal_nodes(spec)
             pieces.append(
                 _Piece(group, z, np.nan_to_num(y), seen, boxed, start, within, place[own])
@@ -237,9 +238,10 @@ def _matching_sites(problem: _Problem, cavity: _Normal) -> tuple[_Normal, Floats
 
 def _solve(piece: _Piece, problem: _Problem, sites: _Normal) -> _Solution:
     """The cavities follow from the inverse covariance of the sites, as in leaving one point out."""
-    observation, noise, p = problem.residual.copy(), 1.0 * ~piece.seen, piece.y.shape[1]
+    observation, noise, p = problem.residual.copy(), np.zeros(piece.y.shape), piece.y.shape[1]
     observation[piece.boxed], noise[piece.boxed] = sites
-    precision, log_determinant = _invert(problem.within, noise, piece.seen)
+    precision, log_determinant = np.empty((len(noise), p, p)), np.empty(len(noise))
+    invert_with_noise(problem.within, noise, piece.seen, precision, log_determinant)
     own = -0.5 * (log_determinant + piece.seen.sum(axis=1) * _LOG_2_PI) + problem.log_scale
     weighted = np.einsum("nij,nj->ni", precision, observation)
     diagonal, effect, effect_cov, shared = np.einsum("nii->ni", precision), None, None, 0.0
@@ -260,14 +262,6 @@ def _solve(piece: _Piece, problem: _Problem, sites: _Normal) -> _Solution:
     )
     log_density = np.add.reduceat(own, piece.start) + shared
     return _Solution(log_density, cavity, precision, observation, effect, effect_cov)
-
-
-def _invert(cov: Floats, noise: Floats, seen: Bools) -> tuple[Floats, Floats]:
-    """For each row, the inverse and log determinant of cov + diag(noise) on its seen cells."""
-    both = seen[:, :, None] & seen[:, None, :]
-    matrices = cov * both
-    np.einsum("nii->ni", matrices)[:] += noise
-    return np.linalg.inv(matrices) * both, np.linalg.slogdet(matrices)[1]
 
 
 def _simulate(

@@ -143,3 +143,19 @@ def test_ordinal_items_in_clusters_against_an_integral_over_the_effect():
         exact.append(special.logsumexp(by_school + special.log_softmax(-(grid**2) / 2), axis=1))
     assert abs(np.sum(found - exact, axis=1).mean()) < 4.5 * error < 0.5
     assert np.abs(found - exact).max() < 0.05
+
+
+def test_a_covariate_with_a_part_at_each_level_is_conditioned_on():
+    data = clustered([4, 6] * 12)
+    fit = short_fit(lb.Model("level: 1\n y1 ~ x\nlevel: 2\n y1 ~ x", data, cluster="school"), 60)
+    d, rows = fit.draws().iloc[7], data[data["school"] == "school 5"]
+    paths = [np.array([[1, 0], [d[f"y1~x{level}"], 1]]) for level in ("", ".l2")]
+    within, between = (
+        total * [d[f"x~~x{level}"], d[f"y1~~y1{level}"]] @ total.T
+        for total, level in zip(paths, ("", ".l2"), strict=True)
+    )
+    cov = np.kron(within, np.eye(6)) + np.kron(between, np.ones((6, 6)))
+    residual = (rows[["x", "y1"]] - paths[1] @ [d["x~1.l2"], d["y1~1.l2"]]).to_numpy().ravel("F")
+    joint, own = (stats.multivariate_normal.logpdf(residual[:n], cov=cov[:n, :n]) for n in (12, 6))
+    assert fit.log_likelihood()["school 5"].iloc[7] == pytest.approx(joint - own)
+    assert np.isfinite(fit.fit_measures(["margloglik", "ppp"])).all()
