@@ -35,6 +35,11 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
     found, notes = _compute(posterior, wanted)
     if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
         loo.warn_of_high_k(posterior, loo.pointwise(posterior))
+    if {"dic", "p_dic"} & set(wanted) and found.get("p_dic", 0) < 0:
+        warn(
+            "p_dic is negative: the posterior is so curved that its means fit the data poorly. "
+            "Do not use logl, bic or dic; looic and waic are not affected."
+        )
     if "margloglik" in found:
         errors["margloglik"] = float(checked_margloglik(posterior)["error"])
     result = pd.Series(found, dtype=float).reindex(wanted)

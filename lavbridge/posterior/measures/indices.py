@@ -10,6 +10,7 @@ from lavbridge.errors import DataError, ModelError
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.effort import draw_index, flat, remembered, require_posterior
 from lavbridge.posterior.measures.likelihood import joint_totals
+from lavbridge.posterior.measures.loo import pointwise
 from lavbridge.posterior.measures.observed import (
     block_sizes,
     observed_moments,
@@ -48,12 +49,24 @@ def deviances(posterior: Posterior) -> Deviances:
         chisq=2 * (full.log_likelihood - totals.draws),
         step=totals.step,
         n_moments=full.n_parameters,
-        p_d=totals.p_dic,
+        p_d=_effective_parameters(posterior),
         baseline_chisq=2 * (full.log_likelihood - null.log_likelihood) + null.n_parameters,
         baseline_p_d=null.n_parameters,
         n=float(data.description.n.sum()),
         n_groups=data.n_groups,
     )
+
+
+def _effective_parameters(posterior: Posterior) -> float:
+    """DIC's count or, where a curved posterior makes its mean a poor fit and that too low, WAIC's."""
+    spec, totals = posterior.spec, joint_totals(posterior)
+    by_variance = min(2 * totals.draws.var(), len(spec.program.parameters))
+    if totals.p_dic > by_variance / 2:
+        return totals.p_dic
+    if spec.data.cases is None:
+        return float(by_variance)
+    covariates = sum(spec.rows[k].modelled_covariate for k in spec.program.parameters)
+    return float(pointwise(posterior).variance.sum()) + covariates
 
 
 def _ordinal_deviances(posterior: Posterior) -> Deviances:
@@ -92,7 +105,7 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
         + n_moments,
         step=totals.step,
         n_moments=n_moments,
-        p_d=totals.p_dic,
+        p_d=_effective_parameters(posterior),
         baseline_chisq=float(null @ n) + n_moments,
         baseline_p_d=margins + int(np.tril(free, -1).sum()),
         n=float(n.sum()),

@@ -8,6 +8,7 @@ from arviz_stats.base import array_stats
 
 import lavbridge as lb
 from lavbridge.posterior.measures.criteria import NAMES
+from lavbridge.posterior.measures.indices import deviances
 from tests.support.examples import HS
 from tests.support.measures import REGRESSION_PRIORS, regression_evidence, short_fit
 
@@ -158,3 +159,14 @@ def test_compare_needs_named_fits(regression):
     for fits in ([regression, regression], {"a": regression}, {"a": regression, "b": None}):
         with pytest.raises(lb.ModelError, match="fit_1"):
             lb.compare(fits)
+
+
+@pytest.mark.filterwarnings("ignore::lavbridge.IdentificationWarning")
+def test_a_curved_posterior_spoils_dic_but_not_the_fit_indices(hs):
+    """Only the product of a and b is identified, so the means' product is far from it."""
+    syntax = "f =~ NA*x4 + a*x4\n f ~ b*x5\n f ~~ 0*f\n x4 ~~ x4"
+    priors = dict.fromkeys(["lambda", "beta"], "gamma(2,2)")
+    fit = short_fit(lb.Model(syntax, hs, priors=priors), 500)
+    with pytest.warns(lb.LavbridgeWarning, match="p_dic is negative"):
+        found = fit.fit_measures(["p_dic", "p_waic"])
+    assert deviances(fit._posterior).p_d == found["p_waic"]
