@@ -1,4 +1,4 @@
-// Probit items that are independent given at most two factors, which are summed out on an equally
+// Ordinal items that are independent given at most two factors, which are summed out on an equally
 // spaced grid. The grid follows the parameters: its steps stay below the SD that any person's
 // answers could leave to a factor.
 functions {
@@ -32,12 +32,15 @@ data {
   vector[n_conditions] condition_people;
 
   // Each group has three sheets: for its items on the first factor, on the second, and on both.
+  int<lower=0, upper=2> link;  // probit, logit or generalized partial credit
   int<lower=1> n_items;
+  array[n_items] real curvature;  // the most that a log probability bends, for a slope of 1
   array[n_blocks, n_items, 3] int item_slots;  // two loadings and the residual variance
   int<lower=0> n_cuts;
   int<lower=1> n_cut_terms;
   array[3 * n_blocks + 1] int cut_start;
   array[n_cuts] int cut_item;
+  array[n_cuts] int cut_step;  // its threshold, from 0
   array[n_cuts, n_cut_terms] int cut_slots;  // a threshold, less the item's own regression
   array[n_cuts, n_cut_terms] real cut_weights;
   array[3 * n_blocks + 1] int pair_start;
@@ -110,10 +113,12 @@ model {
       real sharpest = 0;
       for (i in 1:n_items) {
         slopes[i, a] = slots[item_slots[b, i, a]] / item_sd[i];
-        information += square(slopes[i, a]);
-        sharpest = fmax(sharpest, square(slopes[i, a]));
+        real own = curvature[i] * square(slopes[i, a]);
+        information += own;
+        sharpest = fmax(sharpest, own);
       }
-      fine[a] = spacing / sqrt(sharpness[a] + fmin(information, most_answered * sharpest));
+      information = fmin(information, most_answered * sharpest) + (link > 0) * sharpest;
+      fine[a] = spacing / sqrt(sharpness[a] + information);
     }
 
     array[2] int n_points = {1, 1};
@@ -138,13 +143,13 @@ model {
     }
     matrix[height[1], width[3 * b - 2]] sheet_1
       = fill_sheet(3 * b - 2, height[1], f1, f2, slopes, cuts, cut_start, cut_item, pairs, pair_start,
-                   n_responses);
+                   n_responses, link, cut_step);
     matrix[height[2], width[3 * b - 1]] sheet_2
       = fill_sheet(3 * b - 1, height[2], f1, f2, slopes, cuts, cut_start, cut_item, pairs, pair_start,
-                   n_responses);
+                   n_responses, link, cut_step);
     matrix[height[3], width[3 * b]] sheet_3
       = fill_sheet(3 * b, height[3], f1, f2, slopes, cuts, cut_start, cut_item, pairs, pair_start,
-                   n_responses);
+                   n_responses, link, cut_step);
 
     for (s in stratum_start[b] + 1:stratum_start[b + 1]) {
       real variance_1 = covs[s, 1, 1] + blur[1];

@@ -12,9 +12,11 @@ from lavbridge.backends.stan.model_data import Variables, model_data
 from lavbridge.backends.stan.quadrature import quadrature_data
 from lavbridge.backends.stan.twolevel import cluster_data
 from lavbridge.density.completions import augmented_mode, new_completion
+from lavbridge.density.likelihood import needs_quadrature
 from lavbridge.density.mode import Mode, chain_starts
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.errors import ModelError
+from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.kernels.target import Target
 from lavbridge.kernels.twolevel import Clusters
@@ -50,8 +52,10 @@ def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) 
         program, data = "quadrature", quadrature_data(spec, likelihood)
     elif isinstance(likelihood, Clusters):
         program, data = "twolevel", cluster_data(likelihood)
-    else:
+    elif isinstance(likelihood, Patterns):
         program, data = "continuous", pattern_data(likelihood)
+    else:
+        raise ModelError("backend='stan' cannot fit this kind of model. Use 'nuts' or 'auto'.")
     target = new_target(spec, likelihood)
     return Problem(
         program,
@@ -63,6 +67,8 @@ def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) 
 
 
 def _augmented_problem(spec: Spec, rng: Generator) -> Problem:
+    if spec.link != "probit":
+        raise needs_quadrature(spec)
     if spec.graph.n_levels > 1:
         raise ModelError(
             "backend='stan' cannot fit ordinal items in a two-level model. "

@@ -38,6 +38,9 @@ def _items(spec: Spec, items: Items) -> Variables:
     item_slots = slots_of_rows(spec, items.rows)
     item_slots[items.rows[..., 2] < 0, 2] = slot_of_one(spec)
     return {
+        "link": items.link,
+        "curvature": items.curvature,
+        "cut_step": items.cut_step,
         "n_items": items.rows.shape[1],
         "item_slots": item_slots,
         "n_cuts": len(items.cut_item),

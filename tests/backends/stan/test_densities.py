@@ -26,7 +26,7 @@ def assert_same_density(spec, folder):
     rng, likelihood = np.random.default_rng(1), marginal_likelihood(spec)
     if isinstance(likelihood, Quadrature):
         # The two grids lie differently, so the sums agree only as far as both are exact.
-        grid = Grid(spacing=0.7, reach=9.0, capacity=400)
+        grid = Grid(spacing=0.7 if spec.link == "probit" else 0.3, reach=9.0, capacity=400)
         likelihood = likelihood._replace(grid=grid, work=new_work(*likelihood[:3], grid.capacity))
     target, d = new_target(spec, likelihood), len(spec.program.spread)
     start = valid_point(spec, target, spec.program, rng)
@@ -150,6 +150,13 @@ ITEMS = {
 def test_items(name, tmp_path):
     syntax, options = ITEMS[name]
     assert_same_density(item_model(syntax, **options).spec, tmp_path)
+
+
+@pytest.mark.parametrize("link", ["logit", "gpcm"])
+@pytest.mark.parametrize("name", ["groups", "covariates and direct effects", "cross-loadings"])
+def test_logistic_items(name, link, tmp_path):
+    syntax, options = ITEMS[name]
+    assert_same_density(item_model(syntax, link=link, **options).spec, tmp_path)
 
 
 def sequential_log_density(spec, u, scores):

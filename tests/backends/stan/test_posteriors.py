@@ -9,8 +9,8 @@ from scipy import stats
 import lavbridge as lb
 from tests.support import clusters
 from tests.support.agreement import assert_same_posterior
-from tests.support.examples import HS, PISA_ITEMS, democracy, holzinger, pisa
-from tests.support.items import responses
+from tests.support.examples import HS, democracy, holzinger, pisa
+from tests.support.items import PISA_OPTIONS, PISA_SYNTAX, PISA_TABLE, responses
 
 CONSTRAINED = """
 ind60 =~ x1 + x2 + x3
@@ -85,21 +85,19 @@ def test_the_edge_of_the_support_is_no_divergence():
 
 
 def test_merkles_table_for_seven_pisa_items():
-    fit = lb.cfa(
-        "f1 =~ " + " + ".join(PISA_ITEMS),
-        pisa(),
-        ordered=PISA_ITEMS,
-        std_lv=True,
-        priors=lb.dpriors() | {"tau": "normal(0,.28)", "lambda": "normal(.4,.2)"},
-        backend="stan",
-        draws=5000,
-        seed=1,
-    )
-    means = fit.draws().mean()
-    loadings = [0.774, 0.812, 0.328, 0.660, 0.486, 0.718, 0.700]
-    thresholds = [0.139, 0.189, -0.648, -0.157, -0.039, -0.137, -0.164]
-    assert list(means[[f"f1=~{y}" for y in PISA_ITEMS]]) == pytest.approx(loadings, abs=0.015)
-    assert list(means[[f"{y}|t1" for y in PISA_ITEMS]]) == pytest.approx(thresholds, abs=0.015)
+    fit = lb.cfa(PISA_SYNTAX, pisa(), backend="stan", draws=5000, seed=1, **PISA_OPTIONS)
+    np.testing.assert_allclose(fit.draws().mean()[PISA_TABLE.index], PISA_TABLE, rtol=0, atol=0.015)
+
+
+def test_partial_credit_items_agree_with_the_native_sampler():
+    model = lb.Model("f =~ y1 + y2 + y3 + y4", items(400, 4), ordered=True, std_lv=True, link="gpcm")
+    assert_same_posterior(*(model.sample(backend=name, seed=1) for name in ("stan", "nuts")))
+
+
+def test_logistic_items_are_never_exported_as_probit_ones(tmp_path):
+    with pytest.raises(lb.ModelError, match="logit"):
+        syntax = "f =~ y1 + y2\ng =~ y3 + y4\nh =~ y5 + y6"
+        lb.Model(syntax, items(100, 6), ordered=True, link="logit").export_stan(tmp_path)
 
 
 def test_two_level_items_are_refused_with_the_back_ends_that_fit_them():
