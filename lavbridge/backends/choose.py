@@ -77,9 +77,9 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
 
 def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
     """A grid that proves too coarse for the draws is refined once, and then given up."""
-    if spec.link != "probit" and settings.backend in ("gibbs", "stan"):
+    if spec.link != "probit" and settings.backend == "gibbs":
         raise ModelError(
-            f'backend="{settings.backend}" cannot fit link="{spec.link}". Use "nuts" or "auto".'
+            f'backend="gibbs" cannot fit link="{spec.link}". Use "nuts", "stan" or "auto".'
         )
     rngs = settings.generators()
     augmented = settings.backend == "gibbs" and bool(spec.data.categories)

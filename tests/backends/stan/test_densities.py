@@ -10,7 +10,7 @@ import lavbridge as lb
 from lavbridge.backends.stan.problem import stan_problem
 from lavbridge.density.likelihood import marginal_likelihood
 from lavbridge.density.mode import Mode, spread_around, valid_point
-from lavbridge.density.quadrature import values_at
+from lavbridge.density.quadrature import points_needed, values_at
 from lavbridge.density.target import log_densities, new_target
 from lavbridge.density.values import constrain, implied_moments
 from lavbridge.kernels.quadrature import Grid, Quadrature, new_work
@@ -26,7 +26,8 @@ def assert_same_density(spec, folder):
     rng, likelihood = np.random.default_rng(1), marginal_likelihood(spec)
     if isinstance(likelihood, Quadrature):
         # The two grids lie differently, so the sums agree only as far as both are exact.
-        grid = Grid(spacing=0.7 if spec.link == "probit" else 0.3, reach=9.0, capacity=400)
+        capacity = 400 if len(likelihood.conditions.factors) == 2 else 4000
+        grid = Grid(spacing=0.7 if spec.link == "probit" else 0.5, reach=9.0, capacity=capacity)
         likelihood = likelihood._replace(grid=grid, work=new_work(*likelihood[:3], grid.capacity))
     target, d = new_target(spec, likelihood), len(spec.program.spread)
     start = valid_point(spec, target, spec.program, rng)
@@ -34,6 +35,9 @@ def assert_same_density(spec, folder):
     root = np.tril(rng.uniform(-0.1, 0.1, (d, d))) + np.eye(d)
     problem = stan_problem(spec, (likelihood, Mode(start, root)), rng)
     density, gradient = log_densities(target, u)
+    if isinstance(likelihood, Quadrature):
+        for values in values_at(spec, u):
+            assert points_needed(spec, likelihood, values).max() < capacity
     found, found_gradient = stan_log_densities(
         problem, np.linalg.solve(root, (u - start).T).T, folder
     )

@@ -90,7 +90,9 @@ def test_merkles_table_for_seven_pisa_items():
 
 
 def test_partial_credit_items_agree_with_the_native_sampler():
-    model = lb.Model("f =~ y1 + y2 + y3 + y4", items(400, 4), ordered=True, std_lv=True, link="gpcm")
+    model = lb.Model(
+        "f =~ y1 + y2 + y3 + y4", items(400, 4), ordered=True, std_lv=True, link="gpcm"
+    )
     assert_same_posterior(*(model.sample(backend=name, seed=1) for name in ("stan", "nuts")))
 
 
