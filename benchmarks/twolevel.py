@@ -45,12 +45,12 @@ def main() -> None:
     settings = vars(parser.parse_args()) | {"cluster": "school", "seed": 1}
     equal, unequal = np.full(250, 20), np.random.default_rng(0).integers(5, 61, 5000)
     small = schools(equal, 1, 4, 0.0)
-    binary = (small.drop(columns="school") > 0).astype(int).assign(school=small["school"])
+    binary = (small.drop(columns="school") > 0).astype(int).assign(school=small["school"])[:2000]
     cases = {
         "250 clusters of 20, 4 items": (small, 1, {}),
         "5,000 clusters of 5 to 60, 12 items": (schools(unequal, 3, 4, 0.0), 3, {}),
         "250 clusters of 20, 4 items, 10% missing": (schools(equal, 1, 4, 0.1), 1, {}),
-        "250 clusters of 20, 4 binary items": (binary, 1, {"ordered": True}),
+        "100 clusters of 20, 4 binary items": (binary, 1, {"ordered": True}),
     }
     for name, (data, factors, options) in cases.items():
         with warnings.catch_warnings(action="ignore"):

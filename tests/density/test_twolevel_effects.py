@@ -5,8 +5,8 @@ import pytest
 
 import lavbridge as lb
 from lavbridge.density.completions import new_completion
-from lavbridge.density.target import log_likelihoods
-from lavbridge.density.values import implied_moments
+from lavbridge.density.target import log_densities
+from lavbridge.density.values import constrain, implied_moments
 from lavbridge.kernels.completion import complete_at
 from lavbridge.kernels.jit import specialized
 from tests.support.clusters import (
@@ -75,12 +75,13 @@ def ordinal():
     spec = lb.Model(EVERY_ROLE_IN_GROUPS, frame, **options).spec
     (u, values), completion = random_point(spec), new_completion(spec, reduce=False)
     complete_at(completion.unseen, completion.target, u, np.random.default_rng(1))
-    return spec, completion.target, values
+    return spec, completion.target, u, values
 
 
 def test_given_the_responses_the_likelihood_is_their_normal_density(ordinal):
-    spec, target, values = ordinal
-    found, anchored = log_likelihoods(target, values)[0][0], target.likelihood
+    spec, target, u, values = ordinal
+    found = log_densities(target, u)[0][0] - constrain(target.tape, u)[1]
+    anchored = target.likelihood
     rows, data = anchored.work.rows, spec.data.cases.values.copy()
     x = data[:, spec.data.names.index("x")]
     x = x - spec.data.description.mean[spec.data.cases.group, spec.data.names.index("x")]
@@ -96,9 +97,7 @@ def test_given_the_responses_the_likelihood_is_their_normal_density(ordinal):
 
 
 def test_given_the_responses_the_gradient_equals_differences(ordinal):
-    spec, target, values = ordinal
-    free = [k for k, row in enumerate(spec.rows) if row.free]
-    steps = 1e-6 * np.eye(len(values))[free]
-    up, down = (log_likelihoods(target, values + sign * steps)[0] for sign in (1, -1))
-    gradient = log_likelihoods(target, values, derive=True)[1][0, free]
-    np.testing.assert_allclose(gradient, (up - down) / 2e-6, rtol=1e-6, atol=1e-5)
+    _, target, u, _ = ordinal
+    up, down = (log_densities(target, u + step * np.eye(len(u)))[0] for step in (1e-5, -1e-5))
+    gradient = log_densities(target, u)[1][0]
+    np.testing.assert_allclose(gradient, (up - down) / 2e-5, rtol=1e-6, atol=1e-5)
