@@ -48,8 +48,9 @@ lavaan_at <- function(syntax, kind, options, data, estimates, covariance) {
   source <- match(row_key(fit@ParTable), row_key(estimates))
   in_order <- source[match(seq_len(max(fit@ParTable$free)), fit@ParTable$free)]
   defined <- fit@ParTable$op == ":="
-  # update() and semTools run the call again, so it must hold its values.
-  refit <- c(list(model = table), options[names(options) %in% about_data], data_arguments(data))
+  # update() and semTools run the call again, so it must hold its values. Given an unbound name for
+  # the model, they take the object's table.
+  refit <- c(model = quote(.its_table), options[names(options) %in% about_data], data_arguments(data))
   fit@call <- as.call(c(quote(lavaan::lavaan), refit))
   fit@vcov$vcov <- covariance[in_order, in_order, drop = FALSE]
   fit@vcov$se <- fit@Options$se <- "standard"
