@@ -171,6 +171,9 @@ def _numbers(series: pd.Series) -> Floats:
             f"Column {series.name!r} holds {series.dtype} values. Convert it to numbers."
         )
     values: Floats = series.to_numpy(dtype=float, na_value=np.nan)
+    if (holes := np.isnan(values)).any():
+        # R's NA is a signalling NaN, on which numpy's arithmetic warns.
+        values = np.where(holes, np.nan, values)
     _refuse(series, np.abs(values) > 1e100, "is infinite or too large")
     return values
 
