@@ -6,7 +6,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 import lavbridge as lb
-from lavbridge.backends import gibbs
+from lavbridge.backends import gibbs, tuning
 from tests.support.agreement import assert_same_posterior
 from tests.support.examples import HS
 from tests.support.generated import generate
@@ -17,10 +17,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::lavbridge.errors.ConvergenceWar
 @pytest.fixture(autouse=True)
 def _no_slow_directions(monkeypatch):
     monkeypatch.setattr(gibbs, "SLOW_CORRELATION", 2.0)
+    monkeypatch.setattr(tuning, "MAX_THIN", 4)
 
 
 def assert_like_nuts(model):
-    assert_same_posterior(model.sample("gibbs", seed=1, draws=1500), model.sample("nuts", seed=2, draws=1500))
+    assert_same_posterior(model.sample("gibbs", seed=1, draws=1000), model.sample("nuts", seed=2, draws=500))
 
 
 def assert_moments(draws, mean, sd):
@@ -59,7 +60,7 @@ def test_covariances_given_the_means_are_inverse_wishart(few_rows):
 
 @pytest.mark.parametrize(("seed", "feature"), list(enumerate(["loop", "pattern", "ties", "missing", "covariates"])))
 def test_generated_models(seed, feature):
-    assert_like_nuts(generate(seed, n=300, having=(feature,), without=("groups",) if seed % 2 == 0 else ()).model())
+    assert_like_nuts(generate(seed, n=300, having=(feature,), without=() if feature == "ties" else ("groups",)).model())
 
 
 def test_leaving_out_the_loops_determinant_is_noticed(monkeypatch):

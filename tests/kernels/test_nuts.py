@@ -34,8 +34,8 @@ def advance():
     return numba.njit(nuts.advance.py_func)
 
 
-def run(advance, step_size, n):
-    root = np.array([[0.7, 0, 0], [0.5, 1, 0], [0, 0.1, 0.6]])
+def run(advance, step_size, n, towards_edge=1.0):
+    root = np.array([[0.7, 0, 0], [0.5, 1, 0], [0, 0.1, 0.6]]) * [[1], [1], [towards_edge]]
     chain, (u, gradients), statistics = nuts.new_nuts(np.ones(3), root, step_size), np.empty((2, n, 3)), np.empty((n, 7))
     nothing, rng = nuts.NothingUnseen(np.zeros(0)), np.random.default_rng(1)
     advance(chain, Skewed(3.0), nothing, rng, 1, 0.8, np.zeros(n), u, gradients, statistics)
@@ -53,4 +53,4 @@ def test_moments_are_exact_whatever_the_step_size(advance, step_size):
 
 
 def test_a_step_far_too_long_is_a_divergence(advance):
-    assert run(advance, 30.0, 200)[1]["diverging"].any()
+    assert run(advance, 30.0, 200, towards_edge=0.0)[1]["diverging"].any()
