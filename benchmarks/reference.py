@@ -2,7 +2,9 @@
 
     ./run python benchmarks/reference.py FOLDER [CASE ...] [--backend NAME] [--peer-library DIR]
 
-FOLDER holds one JSON file for each case and its data under `data/`; see benchmarks/README.md.
+FOLDER holds one JSON file for each case and its data under `data/`.
+A case has `kind`, `syntax`, `data`, `options` and `priors`; under `blavaan`, its `seconds`, `min_ess`
+and `parameters` (lhs, op, rhs, group, level, mean, sd); and `inlavaan_seconds`.
 """
 
 import argparse
@@ -16,10 +18,12 @@ from statistics import median
 import pandas as pd
 
 import lavbridge as lb
+from lavbridge.bridge import lavaan
 
 
 def fit_case(case: dict, data: pd.DataFrame, backend: str, seed: int) -> tuple[lb.Fit, float]:
-    """One whole call, and its seconds."""
+    """One whole call, and its seconds. It pays for the trip to R, as a model's first fit does."""
+    lavaan._remembered.cache_clear()
     started = time.perf_counter()
     fit = getattr(lb, case["kind"])(
         case["syntax"],
