@@ -1,6 +1,6 @@
 """Times continuous models at scale, from a cold start, and on a grid that checks `backend="auto"`.
 
-    ./run python benchmarks/scale.py [sizes] [start] [grid]
+./run python benchmarks/scale.py [sizes] [start] [grid]
 """
 
 import os
@@ -38,7 +38,10 @@ def warm_up() -> None:
 def sizes() -> None:
     """Many rows, many indicators, and many patterns of holes."""
     cases = [(9, 3, 1000), (9, 3, 1_000_000), (100, 10, 1000)]
-    for backend, shape in [*((b, c) for b in ("gibbs", "auto") for c in cases), ("auto", (50, 5, 5000, 0.2))]:
+    for backend, shape in [
+        *((b, c) for b in ("gibbs", "auto") for c in cases),
+        ("auto", (50, 5, 5000, 0.2)),
+    ]:
         fit, seconds = timed(backend, *shape)
         print(f"{shape} {backend}: {seconds:.2f} s on {fit.backend}, converged {fit.converged}")
 
@@ -50,7 +53,12 @@ def start() -> None:
             for state in ("compiling", "cached", "cached"):
                 started = time.perf_counter()
                 command = [sys.executable, "-c", FIRST_FIT, backend]
-                subprocess.run(command, env=os.environ | {"LAVBRIDGE_CACHE": cache}, capture_output=True, check=True)
+                subprocess.run(
+                    command,
+                    env=os.environ | {"LAVBRIDGE_CACHE": cache},
+                    capture_output=True,
+                    check=True,
+                )
                 print(f"new process, {backend}, {state}: {time.perf_counter() - started:.2f} s")
 
 
@@ -60,11 +68,17 @@ def grid() -> None:
         for missing in (0.0, 0.05):
             shape = items, factors, 1000, missing
             runs = {backend: timed(backend, *shape) for backend in ("gibbs", "nuts")}
-            speed = {b: fit.parameters()["ess_bulk"].min() / seconds for b, (fit, seconds) in runs.items()}
+            speed = {
+                b: fit.parameters()["ess_bulk"].min() / seconds
+                for b, (fit, seconds) in runs.items()
+            }
             chosen = timed("auto", *shape)[0].backend
             each = ", ".join(f"{b} {runs[b][1]:.2f} s ({speed[b]:.0f} ESS/s)" for b in runs)
             slower = runs[chosen][1] / min(seconds for _, seconds in runs.values())
-            print(f"{shape}: {each}; auto takes {chosen}, {slower:.2f} times the quicker one's time", flush=True)
+            print(
+                f"{shape}: {each}; auto takes {chosen}, {slower:.2f} times the quicker one's time",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

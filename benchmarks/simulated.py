@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 
-def factor_model(items: int, factors: int, n: int, missing: float = 0.0, seed: int = 0) -> tuple[str, pd.DataFrame]:
+def factor_model(
+    items: int, factors: int, n: int, missing: float = 0.0, seed: int = 0
+) -> tuple[str, pd.DataFrame]:
     """Syntax and data for a simple structure with factors correlated .3 and cells missing at random."""
     rng = np.random.default_rng(seed)
     scores = rng.multivariate_normal(np.zeros(factors), 0.7 * np.eye(factors) + 0.3, n)

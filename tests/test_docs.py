@@ -9,7 +9,11 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if EXAMPLE.search(page.read_text())]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if EXAMPLE.search(page.read_text())
+]
 
 
 @pytest.mark.filterwarnings("ignore::lavbridge.errors.IdentificationWarning")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from lavbridge.backends.costs import prefers_augmentation, prefers_gibbs
 from lavbridge.backends.gibbs import GibbsSampler
 from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
 from lavbridge.backends.prior import draw_directly
@@ -82,8 +83,7 @@ def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sam
             f'backend="gibbs" cannot fit link="{spec.link}". Use "nuts", "stan" or "auto".'
         )
     rngs = settings.generators()
-    augmented = settings.backend == "gibbs" and bool(spec.data.categories)
-    marginal = None if augmented else likelihood_and_mode(spec, rngs[0])
+    marginal = None if _draws_responses(spec, settings) else likelihood_and_mode(spec, rngs[0])
     refined = False
     while True:
         with _sampler(spec, marginal, settings, progress, rngs) as sampler:
@@ -99,6 +99,13 @@ def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sam
         marginal, refined = None if finer is None else (finer, marginal[1]), True
 
 
+def _draws_responses(spec: Spec, settings: Settings) -> bool:
+    """Whether a native sampler is to draw the y* behind ordinal items, even where a grid would do."""
+    if not spec.data.categories or spec.link != "probit" or settings.backend == "stan":
+        return False
+    return settings.backend == "gibbs" or prefers_augmentation(spec)
+
+
 def _sampler(
     spec: Spec,
     marginal: tuple[Any, Mode] | None,
@@ -111,14 +118,20 @@ def _sampler(
     if settings.backend == "stan":
         return stan_sampler(spec, marginal, settings, progress)
     if marginal is None:
-        completion = new_completion(spec, reduce=settings.backend == "gibbs")
+        # With clusters a gradient is dear, and Gibbs needs fewer.
+        gibbs = settings.backend == "gibbs" or (
+            settings.backend == "auto" and spec.graph.n_levels > 1
+        )
+        completion = new_completion(spec, reduce=gibbs)
         mode = augmented_mode(spec, completion, rngs[0])
-        if settings.backend != "gibbs":
+        if not gibbs:
             return nullcontext(AugmentedNutsSampler(completion, mode, settings, progress, rngs))
         starts = chain_starts(completion.target, mode, settings.chains, rngs[0])
         return nullcontext(GibbsSampler(spec, completion, mode, starts, settings, progress, rngs))
     likelihood, mode = marginal
-    if settings.backend == "gibbs":
+    if settings.backend == "gibbs" or (
+        settings.backend == "auto" and prefers_gibbs(spec, likelihood)
+    ):
         starts = chain_starts(new_target(spec, likelihood), mode, settings.chains, rngs[0])
         return nullcontext(
             GibbsSampler(

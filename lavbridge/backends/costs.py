@@ -31,7 +31,9 @@ def prefers_augmentation(spec: Spec) -> bool:
     if likelihood is None:
         return True
     # A response says less about its y* where one category holds most of them, and mixing slows.
-    commonest = max(counts.max() / counts.sum() for counts in spec.data.description.category_counts.values())
+    commonest = max(
+        counts.max() / counts.sum() for counts in spec.data.description.category_counts.values()
+    )
     cells = spec.data.description.n.sum() * len(spec.data.categories)
     augmented = 0.2 / (1 - commonest) * cells * (1 + len(spec.graph.observed) / 40)
     return bool(augmented < 0.8 * _leapfrog_steps(spec) * likelihood.cost)

@@ -19,12 +19,8 @@ def cases_of(spec: Spec) -> Cases:
 
 def pattern_likelihood(spec: Spec, *, casewise: bool = False) -> Patterns:
     """The likelihood on the data's moments or, with `casewise`, on their rows."""
-    data, graph, moments, case = (
-        spec.data,
-        spec.graph,
-        spec.data.moments,
-        np.zeros(0, dtype=np.int64),
-    )
+    data, graph, moments = spec.data, spec.graph, spec.data.moments
+    case: Ints = np.zeros(0, dtype=np.int64)
     if casewise:
         cases = cases_of(spec)
         moments = reduce_rows(cases.values, cases.group, data.n_groups, keep_rows=True)

@@ -58,7 +58,7 @@ class Patterns(NamedTuple):
     row_start: Ints  # (pattern + 1,): offsets into root rows
     missing_start: Ints  # (pattern + 1,): offsets into `missing`
     missing: Ints
-    count: Floats  # (pattern,): the number of rows it stands for
+    count: Floats  # type: ignore[assignment]  # (pattern,): the rows that it stands for
     work: PatternWork
     cost: float
 

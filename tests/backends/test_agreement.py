@@ -12,7 +12,14 @@ from tests.support.calibration import calibration_p_value
 from tests.support.examples import bfi
 from tests.support.generated import generate
 
-PRIORS = {"nu": "normal(0,1)", "lambda": "normal(1,.3)", "beta": "normal(0,.5)", "theta": "gamma(6,4)", "psi": "gamma(6,4)", "rho": "beta(4,4)"}
+PRIORS = {
+    "nu": "normal(0,1)",
+    "lambda": "normal(1,.3)",
+    "beta": "normal(0,.5)",
+    "theta": "gamma(6,4)",
+    "psi": "gamma(6,4)",
+    "rho": "beta(4,4)",
+}
 
 
 @pytest.mark.parametrize("seed", range(10, 13))
@@ -23,7 +30,9 @@ def test_generated_models(seed):
 
 @pytest.fixture(scope="module")
 def small_model():
-    data = pd.DataFrame(np.random.default_rng(1).standard_normal((25, 5)), columns=["y1", "y2", "y3", "y4", "x"])
+    data = pd.DataFrame(
+        np.random.default_rng(1).standard_normal((25, 5)), columns=["y1", "y2", "y3", "y4", "x"]
+    )
     data.loc[:5, "y2"] = np.nan
     return lb.Model("f =~ y1 + y2 + a*y3 + a*y4\nf ~ x\ny1 ~~ y2", data, priors=PRIORS)
 
@@ -52,7 +61,11 @@ def items():
     data = bfi().head(400)
     data = data.assign(N1=(data.N1 > 2).where(data.N1.notna()).astype(float), N2=(data.N2 - 1) // 2)
     data.loc[::9, "N3"] = np.nan
-    options = {"ordered": ["N1", "N2", "N3"], "group": "gender", "group_equal": ["loadings", "thresholds"]}
+    options = {
+        "ordered": ["N1", "N2", "N3"],
+        "group": "gender",
+        "group_equal": ["loadings", "thresholds"],
+    }
     return "f =~ N4 + N1 + N2 + N3\nf ~ age\nN1 ~~ 1*N1\nN2 ~~ 1*N2", data, options
 
 
@@ -69,7 +82,9 @@ def test_a_residual_correlation_is_the_factor_that_it_stands_for():
     """Two items alone: their latent correlation is known from a grid over the exact likelihood."""
     from scipy import stats
 
-    data = pd.DataFrame([(0, 0)] * 14 + [(0, 1)] * 5 + [(1, 0)] * 6 + [(1, 1)] * 15, columns=["a", "b"])
+    data = pd.DataFrame(
+        [(0, 0)] * 14 + [(0, 1)] * 5 + [(1, 0)] * 6 + [(1, 1)] * 15, columns=["a", "b"]
+    )
     model = lb.Model("a ~~ b\na | 0*t1\nb | 0*t1", data, ordered=True, priors={"rho": "beta(2,2)"})
     r = np.linspace(-0.999, 0.999, 2000)
     same = 0.5 + np.arcsin(r) / np.pi

@@ -21,7 +21,9 @@ def _no_slow_directions(monkeypatch):
 
 
 def assert_like_nuts(model):
-    assert_same_posterior(model.sample("gibbs", seed=1, draws=1000), model.sample("nuts", seed=2, draws=500))
+    assert_same_posterior(
+        model.sample("gibbs", seed=1, draws=1000), model.sample("nuts", seed=2, draws=500)
+    )
 
 
 def assert_moments(draws, mean, sd):
@@ -34,12 +36,16 @@ def assert_moments(draws, mean, sd):
 def few_rows():
     rng = np.random.default_rng(1)
     x = rng.normal(5, 1, 12)
-    return pd.DataFrame({"x": x, "y": 2 * x + rng.standard_normal(12), "w": x + rng.standard_normal(12)})
+    return pd.DataFrame(
+        {"x": x, "y": 2 * x + rng.standard_normal(12), "w": x + rng.standard_normal(12)}
+    )
 
 
 def test_coefficients_given_the_variance_are_normal(few_rows):
     priors = {"nu": "normal(1,2)", "beta": "normal(1,.5)"}
-    draws = lb.sem("y ~ x\ny ~~ 2*y", few_rows, priors=priors, backend="gibbs", seed=1, draws=4000).draws()
+    draws = lb.sem(
+        "y ~ x\ny ~~ 2*y", few_rows, priors=priors, backend="gibbs", seed=1, draws=4000
+    ).draws()
     design, prior_precision = np.column_stack([np.ones(12), few_rows.x]), np.diag([1 / 4, 4.0])
     covariance = np.linalg.inv(design.T @ design / 2 + prior_precision)
     mean = covariance @ (design.T @ few_rows.y / 2 + prior_precision @ np.ones(2))
@@ -50,17 +56,27 @@ def test_coefficients_given_the_variance_are_normal(few_rows):
 def test_covariances_given_the_means_are_inverse_wishart(few_rows):
     prior = "inv_wishart(6,2)"
     syntax = "y ~~ w\ny ~ 10*1\nw ~ 5*1"
-    draws = lb.sem(syntax, few_rows, priors={"theta": prior, "psi": prior}, backend="gibbs", seed=1, draws=4000).draws()
+    draws = lb.sem(
+        syntax, few_rows, priors={"theta": prior, "psi": prior}, backend="gibbs", seed=1, draws=4000
+    ).draws()
     residuals = few_rows[["y", "w"]].to_numpy() - [10, 5]
     scale, df = residuals.T @ residuals + 2 * np.eye(2), 18 - 2
     for name, (i, j) in {"y~~y": (0, 0), "y~~w": (0, 1), "w~~w": (1, 1)}.items():
-        variance = ((df + 1) * scale[i, j] ** 2 + (df - 1) * scale[i, i] * scale[j, j]) / (df * (df - 1) ** 2 * (df - 3))
+        variance = ((df + 1) * scale[i, j] ** 2 + (df - 1) * scale[i, i] * scale[j, j]) / (
+            df * (df - 1) ** 2 * (df - 3)
+        )
         assert_moments(draws[name], scale[i, j] / (df - 1), variance**0.5)
 
 
-@pytest.mark.parametrize(("seed", "feature"), list(enumerate(["loop", "pattern", "ties", "missing", "covariates"])))
+@pytest.mark.parametrize(
+    ("seed", "feature"), list(enumerate(["loop", "pattern", "ties", "missing", "covariates"]))
+)
 def test_generated_models(seed, feature):
-    assert_like_nuts(generate(seed, n=300, having=(feature,), without=() if feature == "ties" else ("groups",)).model())
+    assert_like_nuts(
+        generate(
+            seed, n=300, having=(feature,), without=() if feature == "ties" else ("groups",)
+        ).model()
+    )
 
 
 def test_leaving_out_the_loops_determinant_is_noticed(monkeypatch):

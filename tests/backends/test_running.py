@@ -27,7 +27,9 @@ def model():
 def test_a_seed_fixes_the_draws_whatever_the_cores_and_chunks(model, backend, monkeypatch):
     first = model.sample(backend, seed=5, cores=1)
     monkeypatch.setattr(workers, "_CHUNK_SECONDS", 0.001)
-    pd.testing.assert_frame_equal(first.draws(), model.sample(backend, seed=5, cores=3).draws(), check_exact=True)
+    pd.testing.assert_frame_equal(
+        first.draws(), model.sample(backend, seed=5, cores=3).draws(), check_exact=True
+    )
     assert not first.draws().equals(model.sample(backend, seed=6).draws())
     assert first.backend == backend
 
@@ -41,7 +43,9 @@ def test_an_unseeded_fit_can_be_repeated_from_any_thread(model):
 
 @BACKENDS
 @pytest.mark.parametrize(("chains", "draws", "warmup"), [(1, 1, 0), (3, 37, 21)])
-def test_numbers_are_honoured_and_too_few_draws_are_called_that(model, backend, chains, draws, warmup):
+def test_numbers_are_honoured_and_too_few_draws_are_called_that(
+    model, backend, chains, draws, warmup
+):
     with pytest.warns(lb.ConvergenceWarning, match="effective sample size"):
         fit = model.sample(backend, chains=chains, draws=draws, warmup=warmup, seed=1)
     assert fit.draws().index.levshape == (chains, draws)
@@ -112,7 +116,9 @@ assert "rpy2.rinterface" not in sys.modules
 data = lb.dataset("PoliticalDemocracy")
 lb.sem("f =~ y1 + y2 + y3\\nf ~ x1", data, backend="nuts", seed=1).summary()
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert "compiling" not in done.stderr
 
 
@@ -122,14 +128,26 @@ def test_nearly_error_free_items_do_not_stall(backend):
     names = [f"y{j}" for j in range(1, 7)]
     q = pd.DataFrame(np.kron(np.eye(2), np.ones((3, 1))), names, ["f1", "f2"])
     scores = rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], 1000)
-    data = pd.DataFrame(scores @ q.to_numpy().T * ([0.7, 0.5, 0.3] * 2) + rng.normal(0, 0.1, (1000, 6)), columns=names)
-    fit = lb.cfa(lb.q_syntax(q), data, std_lv=True, priors={"theta": "exponential(.01)[sd]"}, backend=backend, seed=1)
+    data = pd.DataFrame(
+        scores @ q.to_numpy().T * ([0.7, 0.5, 0.3] * 2) + rng.normal(0, 0.1, (1000, 6)),
+        columns=names,
+    )
+    fit = lb.cfa(
+        lb.q_syntax(q),
+        data,
+        std_lv=True,
+        priors={"theta": "exponential(.01)[sd]"},
+        backend=backend,
+        seed=1,
+    )
     loadings = fit.compare_lavaan().query("op == '=~'")
     assert fit.converged
     assert (loadings["mean"] - loadings["lavaan_est"]).abs().max() < 0.005
 
 
-@pytest.mark.parametrize("keywords", [{"backend": "gibs"}, {"chains": 0}, {"draws": 2.5}, {"seed": -1}, {"cores": "2"}])
+@pytest.mark.parametrize(
+    "keywords", [{"backend": "gibs"}, {"chains": 0}, {"draws": 2.5}, {"seed": -1}, {"cores": "2"}]
+)
 def test_bad_settings_are_named(model, keywords):
     with pytest.raises(lb.ModelError, match=next(iter(keywords))):
         model.sample(**keywords)

@@ -36,7 +36,11 @@ def advance():
 
 def run(advance, step_size, n, towards_edge=1.0):
     root = np.array([[0.7, 0, 0], [0.5, 1, 0], [0, 0.1, 0.6]]) * [[1], [1], [towards_edge]]
-    chain, (u, gradients), statistics = nuts.new_nuts(np.ones(3), root, step_size), np.empty((2, n, 3)), np.empty((n, 7))
+    chain, (u, gradients), statistics = (
+        nuts.new_nuts(np.ones(3), root, step_size),
+        np.empty((2, n, 3)),
+        np.empty((n, 7)),
+    )
     nothing, rng = nuts.NothingUnseen(np.zeros(0)), np.random.default_rng(1)
     advance(chain, Skewed(3.0), nothing, rng, 1, 0.8, np.zeros(n), u, gradients, statistics)
     return u, dict(zip(nuts.STATISTICS, statistics.T, strict=True))

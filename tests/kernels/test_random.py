@@ -4,7 +4,16 @@ from scipy import stats
 
 from lavbridge.kernels.random import truncated_normal, wishart_row
 
-INTERVALS = [(-np.inf, 0.4), (0.1, np.inf), (-0.5, 0.7), (-3, 2), (1, 1.6), (2, 5), (-np.inf, -40), (9, 9.001)]
+INTERVALS = [
+    (-np.inf, 0.4),
+    (0.1, np.inf),
+    (-0.5, 0.7),
+    (-3, 2),
+    (1, 1.6),
+    (2, 5),
+    (-np.inf, -40),
+    (9, 9.001),
+]
 
 
 @pytest.mark.parametrize(("lower", "upper"), INTERVALS)

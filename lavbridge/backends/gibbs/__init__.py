@@ -60,7 +60,9 @@ class GibbsSampler:
         sd = rough_sd(self._tape, mode)
         # A dear completion is worth several sweeps.
         n_sweeps = 4 if completion.cost > 10 * completion.completed.data.cost else 1
-        self._plan = make_plan(spec, Dependence(spec), constrain(self._tape, mode.u)[0], sd, n_sweeps)
+        self._plan = make_plan(
+            spec, Dependence(spec), constrain(self._tape, mode.u)[0], sd, n_sweeps
+        )
         completion, thresholds = with_threshold_steps(spec, completion, sd)
         self._unmoved = np.setdiff1d(
             np.arange(len(sd)), [*self._plan.parameters.items, *thresholds]

@@ -30,13 +30,13 @@ class Parabola(NamedTuple):
     curvature: float
     in_loop: bool
     target: Target
-    count: Floats
+    n: Floats  # (block,)
 
 
 @implements(along, Parabola)
 def _along_parabola(line: Parabola, slots: Floats, shift: float) -> float:
     value = shift * (line.slope - 0.5 * line.curvature * shift)
-    return value + log_loop_jacobian(line.target, line.count) if line.in_loop else value
+    return value + log_loop_jacobian(line.target, line.n) if line.in_loop else value
 
 
 @kernel

@@ -29,7 +29,7 @@ class Parts(NamedTuple):
     block: Ints
     cell_slots: Ints
     squares: Floats
-    count: Floats
+    n: Floats  # (block,)
     inverse: Floats
 
 
@@ -50,9 +50,7 @@ def _log_likelihood(line: Parts, slots: Floats, shift: float) -> float:
             line.block[part],
             line.nodes.items[line.nodes.start[part] : line.nodes.start[part + 1]],
         )
-        deviance += line.count[block] * invert_part(
-            line.cell_slots[block], nodes, slots, line.inverse
-        )
+        deviance += line.n[block] * invert_part(line.cell_slots[block], nodes, slots, line.inverse)
         for a in range(nodes.size):
             for b in range(nodes.size):
                 deviance += line.inverse[a, b] * line.squares[block, nodes[a], nodes[b]]
@@ -70,7 +68,7 @@ def _draw_inverse_wishart(
             factor[a, b] = draw[a, b] = 0.0
     for part in parts.which:
         block, nodes = parts.block[part], parts.nodes.items[parts.nodes.start[part] :]
-        df += parts.count[block]
+        df += parts.n[block]
         for a in range(m):
             for b in range(a + 1):
                 factor[a, b] += parts.squares[block, nodes[a], nodes[b]]

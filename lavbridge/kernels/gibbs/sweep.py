@@ -49,7 +49,19 @@ def _sweep(plan: Plan, state: State, target: Target, completed: Completed, rng: 
 
 
 @entry
-def advance(plan: Plan, state: State, target: Target, unseen: Any, completed: Completed, slow: Leap, rng: Generator, u: Floats, thin: int, gains: Floats, draws: Floats) -> None:
+def advance(
+    plan: Plan,
+    state: State,
+    target: Target,
+    unseen: Any,
+    completed: Completed,
+    slow: Leap,
+    rng: Generator,
+    u: Floats,
+    thin: int,
+    gains: Floats,
+    draws: Floats,
+) -> None:
     """Fill a row of `draws` with u every `thin` iterations. `gains` tune the leap."""
     for s in range(draws.shape[0] * thin):
         forward(target.tape, u, target.slots)
