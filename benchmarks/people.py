@@ -1,6 +1,8 @@
 """Times scores, predictions, imputations and checks, and measures their coverage and memory.
 
 ./run python benchmarks/people.py [--rows N] [case ...]
+
+The cases "incomplete" and "graded" run only when named, as their fits take minutes at this size.
 """
 
 import argparse
@@ -74,15 +76,11 @@ def small() -> None:
 
 
 def large(case: str, n: int) -> None:
-    """Scores after a short fit. The graded model is fitted to 5,000 rows and scores all as new ones."""
+    """Scores after a short fit."""
     model, true = simulated(case, n)
-    rows = None
-    if case == "graded":
-        rows = pd.DataFrame(model.spec.data.cases.values, columns=model.spec.data.names)
-        model = simulated(case, min(n, 5000))[0]
     fit = model.sample(chains=2, draws=200, seed=1)
-    scores, first = timed(lambda: fit.scores(rows))
-    draws, second = timed(lambda: fit.score_draws(rows, n_draws=19)["f0"])
+    scores, first = timed(fit.scores)
+    draws, second = timed(lambda: fit.score_draws(n_draws=19)["f0"])
     inside = (draws.min(axis=1) < true) & (true < draws.max(axis=1))  # 18 of 20 ranks
     error = ((scores["f0"] - true) / scores["f0_sd"]).std()
     print(
@@ -94,7 +92,7 @@ def large(case: str, n: int) -> None:
 def main() -> None:
     """Print a line for each figure."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["small", *CASES])
+    parser.add_argument("cases", nargs="*", default=["small", "continuous", "binary", "two-level"])
     parser.add_argument("--rows", type=int, default=100_000)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", lb.ConvergenceWarning)  # the fits are short on purpose
