@@ -2,7 +2,7 @@
 
 ./run python benchmarks/people.py [--rows N] [case ...]
 
-The cases "incomplete" and "graded" run only when named, as their fits take minutes at this size.
+The cases "incomplete" and "graded" are the slowest, and run only when named.
 """
 
 import argparse
