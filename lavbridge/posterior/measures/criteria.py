@@ -1,8 +1,6 @@
 """The Series of fit measures."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from lavbridge.errors import LavbridgeError, ModelError, suggestion, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.effort import require_posterior
-from lavbridge.posterior.measures.likelihood import joint_totals, likelihood_of, totals
+from lavbridge.posterior.measures.likelihood import likelihood_of, totals
 from lavbridge.posterior.measures.margloglik import margloglik
 from lavbridge.posterior.measures.ppp import ppp
 
@@ -34,7 +32,7 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
         errors["logl"] = likelihood_of(posterior).error
     found, notes = _compute(posterior, wanted)
     if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
-        loo.warn_of_high_k(posterior, loo.pointwise(posterior))
+        loo.warn_of_high_k(posterior, loo.pointwise(posterior, every_k=False))
     if {"dic", "p_dic"} & set(wanted) and found.get("p_dic", 0) < 0:
         warn(
             "p_dic is negative: the posterior is so curved that its means fit the data poorly. "
@@ -51,22 +49,12 @@ def _compute(posterior: Posterior, wanted: list[str]) -> tuple[dict[str, float],
     """The measures that can be had, and the reason for each that cannot."""
     found = {"npar": float(_n_parameters(posterior))}
     notes: dict[str, str] = {}
-    jobs: dict[tuple[str, ...], Callable[[], Iterable[float]]] = {
-        names: partial(source, posterior)
-        for names, source in _SOURCES.items()
-        if set(names) & set(wanted)
-    }
-    if "margloglik" in wanted:
-        # Bridge sampling is compiled and ArviZ's smoothing is not, so they run well side by side.
-        joint_totals(posterior)
-        pool = ThreadPoolExecutor(1)
-        jobs["margloglik",] = pool.submit(jobs["margloglik",]).result
-        pool.shutdown(wait=False)
-    for names, job in jobs.items():
-        try:
-            found |= zip(names, job(), strict=True)
-        except LavbridgeError as error:
-            notes |= {name: str(error) for name in names if name in wanted}
+    for names, source in _SOURCES.items():
+        if asked := [name for name in names if name in wanted]:
+            try:
+                found |= zip(names, source(posterior), strict=True)
+            except LavbridgeError as error:
+                notes |= dict.fromkeys(asked, str(error))
     return found, notes
 
 
@@ -95,7 +83,7 @@ def _deviances(posterior: Posterior) -> tuple[float, ...]:
 
 
 def _cross_validation(posterior: Posterior) -> tuple[Any, ...]:
-    found = loo.pointwise(posterior)
+    found = loo.pointwise(posterior, every_k=False)
     waic, looic = -2 * (found.lppd - found.variance), -2 * found.elpd
     return (
         *(waic.sum(), found.variance.sum(), loo.standard_error(waic)),

@@ -60,13 +60,13 @@ def deviances(posterior: Posterior) -> Deviances:
 def _effective_parameters(posterior: Posterior) -> float:
     """DIC's count or, where a curved posterior makes its mean a poor fit and that too low, WAIC's."""
     spec, totals = posterior.spec, joint_totals(posterior)
-    by_variance = min(2 * totals.draws.var(), len(spec.program.parameters))
+    by_variance = min(2 * float(totals.draws.var()), len(spec.program.parameters))
     if totals.p_dic > by_variance / 2:
         return totals.p_dic
     if spec.data.cases is None:
         return float(by_variance)
     covariates = sum(spec.rows[k].modelled_covariate for k in spec.program.parameters)
-    return float(pointwise(posterior).variance.sum()) + covariates
+    return float(pointwise(posterior, every_k=False).variance.sum()) + covariates
 
 
 def _ordinal_deviances(posterior: Posterior) -> Deviances:

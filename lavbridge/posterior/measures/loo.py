@@ -13,6 +13,7 @@ from lavbridge.posterior.measures.effort import remembered, require_posterior, s
 from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of
 
 _BUDGET_CELLS, _FEWEST_DRAWS = 2.5e6, 25
+_FEW_CASES, _MILD_LOG_WEIGHT = 1000, 1.0
 _TOLERABLE_ERROR = 0.5
 
 
@@ -36,19 +37,23 @@ class Pointwise(NamedTuple):
         return ~(self.pareto_k <= self.good_k)
 
 
-def pointwise(posterior: Posterior, draws: int | None = None) -> Pointwise:
-    """From at least `draws` draws if there are as many; by default, from as many as are affordable."""
+def pointwise(posterior: Posterior, draws: int | None = None, *, every_k: bool = True) -> Pointwise:
+    """From at least `draws` draws if there are as many; by default, from as many as are affordable.
+
+    On large data, cases whose weights are all close to their mean are not smoothed: that would
+    take most of the time and add only a slight bias. Without `every_k`, their k is given as 0.
+    """
     require_posterior(posterior, "Cross-validation")
     n_cases = len(distinct_cases(posterior.spec)[0])
     if draws is None:
         wanted = min(likelihood_of(posterior).affordable_draws, max(1000, _BUDGET_CELLS / n_cases))
     else:
         wanted = whole_number("draws", draws, _FEWEST_DRAWS)
-    return _pointwise(posterior, step_for(posterior, wanted))
+    return _pointwise(posterior, step_for(posterior, wanted), every_k or n_cases <= _FEW_CASES)
 
 
 @remembered
-def _pointwise(posterior: Posterior, step: int) -> Pointwise:
+def _pointwise(posterior: Posterior, step: int, every_k: bool) -> Pointwise:
     from arviz_stats.base import array_stats
 
     chosen, place = distinct_cases(posterior.spec)
@@ -59,11 +64,14 @@ def _pointwise(posterior: Posterior, step: int) -> Pointwise:
     r_eff, columns = float(np.clip(ess / n_draws, 0.05, 1.0)), np.empty((4, len(chosen)))
     for part, values in casewise_parts(posterior, step):
         values = np.ascontiguousarray(values.T)
+        excess = values.mean(axis=1) - values.min(axis=1)
         # ArviZ cannot fit a tail to a case that says nothing about the parameters.
-        varies = np.ptp(values, axis=1) > 1e-9
-        log_weights, k = np.full(values.shape, -np.log(n_draws)), np.zeros(len(values))
-        if varies.any():
-            log_weights[varies], k[varies] = array_stats.psislw(values[varies], r_eff)
+        varies = excess > 1e-9
+        smoothed = varies if len(chosen) <= _FEW_CASES else excess > _MILD_LOG_WEIGHT
+        log_weights, k = -values - _log_sum_exp(-values)[:, None], np.zeros(len(values))
+        if (fitted := varies if every_k else smoothed).any():
+            weights, k[fitted] = array_stats.psislw(values[fitted], r_eff)
+            log_weights[smoothed] = weights[smoothed[fitted]]
         lppd = _log_sum_exp(values) - np.log(n_draws)
         columns[:, part] = _log_sum_exp(values + log_weights), k, lppd, values.var(axis=1, ddof=1)
     elpd, k, lppd, variance = columns[:, place]

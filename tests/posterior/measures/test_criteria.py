@@ -7,6 +7,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 import lavbridge as lb
+from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.criteria import NAMES
 from lavbridge.posterior.measures.indices import deviances
 from tests.support.examples import HS
@@ -170,3 +171,15 @@ def test_a_curved_posterior_spoils_dic_but_not_the_fit_indices(hs):
     with pytest.warns(lb.LavbridgeWarning, match="p_dic is negative"):
         found = fit.fit_measures(["p_dic", "p_waic"])
     assert deviances(fit._posterior).p_d == found["p_waic"]
+
+
+def test_leaving_even_weights_unsmoothed_changes_next_to_nothing(
+    regression, regression_data, monkeypatch
+):
+    smoothed = regression.loo()
+    monkeypatch.setattr(loo, "_FEW_CASES", 10)
+    fit = lb.sem("y ~ x1 + x2", regression_data, priors=REGRESSION_PRIORS, seed=1, cores=1)
+    assert 0 < np.count_nonzero(loo.pointwise(fit._posterior, every_k=False).pareto_k) < 30
+    assert fit.fit_measures("looic").item() == pytest.approx(-2 * fit.loo().elpd)
+    assert fit.loo().elpd == pytest.approx(smoothed.elpd, abs=0.005)
+    np.testing.assert_array_equal(fit.loo().pareto_k, smoothed.pareto_k)
