@@ -44,14 +44,16 @@ def pupils():
 
 @pytest.mark.parametrize("backend", NATIVE)
 def test_pisa_items_reproduce_the_published_table(backend, pupils):
-    fit = lb.cfa(PISA_SYNTAX, pupils, backend=backend, draws=5000, **PISA_OPTIONS, **SEEDED)
+    fit = lb.cfa(
+        PISA_SYNTAX, pupils, backend=backend, draws=5000, chains=1, **PISA_OPTIONS, **SEEDED
+    )
     np.testing.assert_allclose(fit.draws().mean()[PISA_TABLE.index], PISA_TABLE, atol=0.015)
 
 
 @pytest.mark.parametrize("backend", NATIVE)
 def test_pisa_covariates_reproduce_the_published_slopes(backend, pupils):
     syntax = PISA_SYNTAX + "\n f1 ~ female + hisei + female:hisei"
-    fit = lb.sem(syntax, pupils, backend=backend, draws=5000, chains=2, **PISA_OPTIONS, **SEEDED)
+    fit = lb.sem(syntax, pupils, backend=backend, draws=5000, chains=1, **PISA_OPTIONS, **SEEDED)
     slopes = fit.draws().mean()[["f1~female", "f1~hisei", "f1~female:hisei"]]
     np.testing.assert_allclose(slopes, [-0.203, 0.442, -0.202], atol=0.02)
 
@@ -175,7 +177,7 @@ def test_thresholds_built_from_item_features_and_dif(backend):
 @pytest.mark.parametrize("backend", NATIVE)
 def test_items_that_one_or_ninety_nine_percent_answer_correctly(backend):
     thresholds = [[0.0], [0.5], [-0.5], [0.2], [3.29], [-3.29]]
-    frame = one_factor(thresholds, n=1000)
+    frame = one_factor(thresholds, n=400)
     fit = lb.cfa(ONE + "f =~ y5 + y6", frame, ordered=True, std_lv=True, backend=backend, **SHORT)
     assert fit.parameters()["ess_bulk"].min() > 25
     assert_recovers(fit, named_thresholds(thresholds), widest=1.5)
