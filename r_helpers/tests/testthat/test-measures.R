@@ -6,7 +6,8 @@ test_that("fitMeasures agrees with lavaan's likelihood and with the package loo"
   ))
   expect_equal(measures[["logl"]], as.numeric(logLik(two_factors)))
   expect_equal(loo::loo(two_factors)$estimates["looic", 1], measures[["looic"]], tolerance = 1e-5)
-  expect_equal(loo::waic(two_factors)$estimates["waic", 1], measures[["waic"]], tolerance = 1e-5)
+  expect_warning(waic <- loo::waic(two_factors), "p_waic")
+  expect_equal(waic$estimates["waic", 1], measures[["waic"]], tolerance = 1e-5)
   expect_equal(unclass(fitmeasures(two_factors, fit.measures = c("BIC", "npar"))), measures[c("bic", "npar")])
   expect_error(fitMeasures(two_factors, "rmsea"), "rmsea", class = "lavbridge_error")
   expect_error(fitMeasures(two_factors, baseline.model = one_factor), "baseline.model")
@@ -17,7 +18,9 @@ delayedAssign("independence", quick(
 ))
 
 test_that("blavCompare prefers the better model, and refuses other data", {
-  expect_match(printed(result <- blavCompare(independence, two_factors)), "in favor of object2")
+  # loo has doubts about WAIC for a few pupils.
+  text <- printed(result <- suppressWarnings(blavCompare(independence, two_factors)))
+  expect_match(text, "in favor of object2")
   expect_named(result, c("bf", "loo", "diff_loo", "waic", "diff_waic"))
   expect_named(result$bf, c("bf", "mll1", "mll2"))
   expect_lt(result$bf[["bf"]], -100)
