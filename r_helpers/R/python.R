@@ -85,3 +85,9 @@ condition_classes <- function(kind, type) {
 fail <- function(..., kind = "model") {
   stop(errorCondition(paste0(...), class = condition_classes(kind, "error")))
 }
+
+# Without this method, reticulate makes a corrupt data frame of one with pandas 3's text columns.
+py_to_r_text <- function(x) {
+  text <- reticulate::r_to_py(x)$to_numpy(dtype = "object", na_value = NULL)$tolist()
+  vapply(reticulate::py_to_r(text), function(item) item %||% NA_character_, "", USE.NAMES = FALSE)
+}

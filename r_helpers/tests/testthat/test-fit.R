@@ -56,3 +56,9 @@ test_that("a fit comes back from saveRDS and from lb_save", {
   expect_equal(coef(readRDS(path)$lavaan), coef(one_factor))
   expect_error(lb_load(path), class = "lavbridge_data_error")
 })
+
+test_that("the rest of the Python API gives data frames", {
+  table <- as_python(ordinal)$irt()
+  expect_type(table$item, "character")
+  expect_setequal(table$item, names(items))
+})

@@ -37,7 +37,7 @@ test_that("fit indices are near lavaan's, and are Python's", {
   theirs <- c(fitMeasures(ml, c("rmsea", "mfi", "cfi", "tli", "nfi")), semTools::moreFitIndices(ml, "gammaHat"))
   ours <- table[c("BRMSEA", "BMc", "BCFI", "BTLI", "BNFI", "BGammaHat"), "EAP"]
   expect_lt(max(abs(ours - theirs)), 0.01)
-  python_draws <- reticulate::py_to_r(reticulate::r_to_py(as_python(two_factors))$fit_indices(draws = TRUE)$to_numpy())
+  python_draws <- as.matrix(as_python(two_factors)$fit_indices(draws = TRUE))
   own_baseline <- blavFitIndices(two_factors, pD = "dic", fit.measures = c("BRMSEA", "BCFI", "BTLI"))
   expect_equal(do.call(cbind, own_baseline@indices), python_draws[, 1:3], ignore_attr = TRUE)
   by_dic <- blavFitIndices(two_factors, thin = 10, pD = "dic")
