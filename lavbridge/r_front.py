@@ -25,6 +25,7 @@ from lavbridge.posterior import summary, tables
 from lavbridge.posterior.files import saved
 from lavbridge.posterior.fitted import fitted_responses
 from lavbridge.posterior.measures import comparison
+from lavbridge.posterior.measures.blavaan_indices import blavaan_indices, chosen_deviances
 from lavbridge.posterior.people import frames, layers, mixing, scores, simulate, unseen
 
 type Record = Mapping[str, Any]
@@ -386,8 +387,6 @@ def compare(fit: lb.Fit, other: lb.Fit) -> dict[str, Any]:
 
 def fit_indices(fit: lb.Fit, criterion: str, thin: int, baseline: lb.Fit | None) -> dict[str, Any]:
     """The draws of each index and of the rescaled deviance, one chain after another."""
-    from lavbridge.posterior.measures.blavaan_indices import blavaan_indices, chosen_deviances
-
     found = chosen_deviances(fit._posterior, criterion, baseline and baseline._posterior)
     found = replace(found, chisq=found.chisq[:, :: max(1, thin // found.step)])
     indices = blavaan_indices(fit._posterior, found)
