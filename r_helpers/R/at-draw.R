@@ -33,13 +33,23 @@ lavaan_at_draw <- function(fit, moved, replicated = NULL) {
   list2env(list(version = fit@version, Options = fit@Options, pta = fit@pta), draw)
 }
 
-# `replicated` has a row for each case and a named column for each variable.
+# `replicated` has a row for each case and a named column for each variable. Its holes and clusters
+# are those of the data, which leaves only the response patterns to update. Counting those is slow
+# and seldom needed, so they too are built when first read.
 with_replicate <- function(fit, replicated) {
   data <- fit@Data
   by_group <- Map(function(cases, names) {
     unname(replicated[cases, names, drop = FALSE])
   }, data@case.idx, data@ov.names)
-  lavaan::lav_data_update(data, by_group, lavoptions = fit@Options)
+  delayedAssign("updated", lavaan::lav_data_update(fit@Data, by_group, lavoptions = fit@Options))
+  data@X <- by_group
+  data@Rp <- Map(function(old, group) {
+    if (is.null(old)) return(NULL)
+    patterns <- new.env(parent = emptyenv())
+    lapply(names(old), function(name) delayedAssign(name, updated@Rp[[group]][[name]], assign.env = patterns))
+    patterns
+  }, data@Rp, seq_along(data@Rp))
+  data
 }
 
 evaluated_at <- function(moved, data, same_data) {

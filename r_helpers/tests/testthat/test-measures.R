@@ -30,7 +30,8 @@ test_that("blavCompare prefers the better model, and refuses other data", {
 
 test_that("fit indices are near lavaan's, and are Python's", {
   expect_named(blavFitIndices(two_factors)@indices, c("BRMSEA", "BGammaHat", "adjBGammaHat", "BMc"))
-  indices <- blavFitIndices(two_factors, baseline.model = independence)
+  # p_dic is near the number of parameters, which lavaan uses. p_loo is larger under misfit.
+  indices <- blavFitIndices(two_factors, pD = "dic", baseline.model = independence)
   table <- summary(indices)
   expect_named(table, c("EAP", "Median", "MAP", "SD", "lower", "upper"))
   ml <- lavaan::cfa("visual =~ x1 + x2 + x3 \n textual =~ x4 + x5 + x6", holzinger, meanstructure = TRUE)
@@ -40,9 +41,9 @@ test_that("fit indices are near lavaan's, and are Python's", {
   python_draws <- as.matrix(as_python(two_factors)$fit_indices(draws = TRUE))
   own_baseline <- blavFitIndices(two_factors, pD = "dic", fit.measures = c("BRMSEA", "BCFI", "BTLI"))
   expect_equal(do.call(cbind, own_baseline@indices), python_draws[, 1:3], ignore_attr = TRUE)
-  by_dic <- blavFitIndices(two_factors, thin = 10, pD = "dic")
-  expect_length(by_dic@indices$BMc, 200)
-  expect_equal(by_dic@details$pD, fitMeasures(two_factors, "p_dic")[[1]])
+  by_loo <- blavFitIndices(two_factors, thin = 10)
+  expect_length(by_loo@indices$BMc, 200)
+  expect_equal(by_loo@details$pD, fitMeasures(two_factors, "p_loo")[[1]])
   expect_match(printed(indices), "BRMSEA")
   expect_error(blavFitIndices(two_factors, rescale = "mcmc"), "rescale")
 })

@@ -65,3 +65,11 @@ test_that("summaries and plots have blavaan's shapes", {
   expect_error(plot(checks, element = "x9"), "element")
   expect_error(ppmc(one_factor, discFUN = function(fit) "text"), "numeric")
 })
+
+test_that("a replicate has its own response patterns", {
+  checks <- ppmc(ordinal, thin = 50, discFUN = function(fit) {
+    c(nrow(fit@Data@Rp[[1]]$pat), nrow(unique(fit@Data@X[[1]])), max(as.numeric(rownames(fit@Data@Rp[[1]]$pat))),
+      max(table(fit@Data@X[[1]] %*% c(1, 10, 100))))
+  })
+  for (counts in checks@simDist[[1]]) expect_equal(counts[c(1, 3)], counts[c(2, 4)])
+})
