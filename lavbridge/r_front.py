@@ -387,7 +387,8 @@ def compare(fit: lb.Fit, other: lb.Fit) -> dict[str, Any]:
 
 def fit_indices(fit: lb.Fit, criterion: str, thin: int, baseline: lb.Fit | None) -> dict[str, Any]:
     """The draws of each index and of the rescaled deviance, one chain after another."""
-    found = chosen_deviances(fit._posterior, criterion, baseline and baseline._posterior)
+    null = None if baseline is None else baseline._posterior
+    found = chosen_deviances(fit._posterior, criterion, null)
     found = replace(found, chisq=found.chisq[:, :: max(1, thin // found.step)])
     indices = blavaan_indices(fit._posterior, found)
     return {
