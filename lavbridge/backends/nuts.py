@@ -26,10 +26,11 @@ _HALF_ORBIT = 4.4  # pi, with room for error in the metric
 _FIRST_WINDOW, _LAST_METRIC_WINDOW = 25, 400
 
 
-class NutsSampler:
+class NutsSampler(tuning.Retuning):
     """NUTS on one target for each chain. `unseen` is what each redraws between transitions."""
 
     name = "nuts"
+    _windows = _FIRST_WINDOW, 4 * _FIRST_WINDOW
 
     def __init__(
         self,
@@ -42,28 +43,14 @@ class NutsSampler:
     ) -> None:
         self.mode, self.n_warmup, self.thin = mode.u, 0, 1
         self.draw_cost = 10 * (gradient_cost(targets[0]) + 3e-4 * mode.root.size)
-        self._targets, self._settings, self._progress, self._rngs = (
-            targets,
-            settings,
-            progress,
-            rngs[1:],
-        )
+        self._targets = targets
+        self._settings = settings
+        self._progress = progress
+        self._rngs = rngs[1:]
         self._unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
         starts = chain_starts(targets[0], mode, settings.chains, rngs[0])
         self._chains = [new_nuts(u, mode.root, 1.3 * len(u) ** -0.25) for u in starts]
         self._rates = list(ACCEPTANCE_RATES)
-
-    def warm_up(self) -> None:
-        """Improve the metric over doubling windows until it settles, then the step size."""
-        self._tune(_FIRST_WINDOW)
-
-    def retune(self) -> bool:
-        """Warm up for longer, for a higher acceptance rate."""
-        if len(self._rates) == 1:
-            return False
-        self._rates.pop(0)
-        self._tune(4 * _FIRST_WINDOW)
-        return True
 
     def draw(self, n: int) -> Batch:
         """Continue each chain."""

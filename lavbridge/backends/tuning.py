@@ -1,10 +1,35 @@
-"""What the native samplers learn in warm-up in the same way."""
+"""What the samplers learn in warm-up in the same way."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from lavbridge.arrays import Floats
 
 MAX_THIN = 50
+
+
+class Retuning(ABC):
+    """A Hamiltonian sampler's warm-up, repeated for a higher acceptance rate after divergences."""
+
+    _windows: tuple[int, int]  # the first window of the first warm-up, and of later ones
+    _rates: list[float]  # the acceptance rate to tune for, then those still to try
+
+    @abstractmethod
+    def _tune(self, window: int) -> None:
+        """Improve the metric over doubling windows until it settles, then the step size."""
+
+    def warm_up(self) -> None:
+        """Tune for the first rate."""
+        self._tune(self._windows[0])
+
+    def retune(self) -> bool:
+        """Warm up for longer, for the next rate."""
+        if len(self._rates) == 1:
+            return False
+        self._rates.pop(0)
+        self._tune(self._windows[1])
+        return True
 
 
 def gains(n: int) -> Floats:

@@ -66,10 +66,8 @@ def with_thresholds(spec: Spec, data: Anchored, sd: Floats) -> ResponsesAndThres
             )
         moved.append(sorted(speeds))
         for key in moved[-1]:
-            middle, below = (
-                np.arange(n_categories) < data.n_categories[key % n_items] - 1,
-                speeds[key][np.maximum(np.arange(n_categories) - 1, 0)],
-            )
+            middle = np.arange(n_categories) < data.n_categories[key % n_items] - 1
+            below = speeds[key][np.maximum(np.arange(n_categories) - 1, 0)]
             rates.append(np.column_stack([below, middle * (speeds[key] - below)]))
     return ResponsesAndThresholds(
         data,

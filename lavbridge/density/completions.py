@@ -52,10 +52,8 @@ def new_completion(spec: Spec, *, reduce: bool) -> Completion:
         return Completion(new_target(spec, rows), NOTHING, _as_completed(spec, rows))
     if ordinal:
         target = new_target(spec, anchored_likelihood(spec, rows, rows.case))
-        holes, responses = (
-            new_holes(target.likelihood.work.rows, np.zeros(len(rows.count), dtype=np.int64)),
-            Responses(target.likelihood),
-        )
+        holes = new_holes(target.likelihood.work.rows, np.zeros(len(rows.count), dtype=np.int64))
+        responses = Responses(target.likelihood)
         completed = new_completed(spec, holes, spec.data.description.n)
         return Completion(
             target, Unseen(NOTHING, holes, responses, completed, 1, reduce), completed

@@ -16,9 +16,7 @@ def with_extra_rows(rows: Patterns) -> tuple[Holes, Ints]:
     observed = np.ones((len(n_root), rows.y.shape[1]), dtype=bool)
     observed[np.repeat(np.arange(len(n_root)), n_missing), rows.missing] = False
     block = np.repeat(np.arange(len(rows.block_start) - 1), np.diff(rows.block_start))
-    z, y, start = (
-        np.insert(rows.z, at, 0.0, axis=0),
-        np.insert(rows.y, at, 0.0, axis=0),
-        np.cumsum([0, *(n_root + n_extra)]),
-    )
+    z = np.insert(rows.z, at, 0.0, axis=0)
+    y = np.insert(rows.y, at, 0.0, axis=0)
+    start = np.cumsum([0, *(n_root + n_extra)])
     return new_holes(new_patterns(z, y, start, block, rows.count, observed, rows.case), n_extra), at

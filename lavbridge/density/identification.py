@@ -35,20 +35,16 @@ def unidentified(spec: Spec, near: Floats) -> list[str]:
 def _observable(spec: Spec, values: Floats) -> Floats:
     """The moments that the data bear on, in units: an array (row of values, moment)."""
     graph, data, about = spec.graph, spec.data, spec.data.description
-    p, levels, y, x = (
-        len(graph.observed),
-        graph.n_levels,
-        data.columns(graph.observed),
-        data.columns(graph.covariates),
-    )
+    p = len(graph.observed)
+    levels = graph.n_levels
+    y = data.columns(graph.observed)
+    x = data.columns(graph.covariates)
     mean, cov = implied_moments(graph, values)
     ordinal = np.array([name in data.categories for name in graph.observed])
     moments = []
     for group in range(data.n_groups):
-        blocks, together = (
-            range(group * levels, (group + 1) * levels),
-            about.n_observed[group][np.ix_(y, y)] > 0,
-        )
+        blocks = range(group * levels, (group + 1) * levels)
+        together = about.n_observed[group][np.ix_(y, y)] > 0
         seen, (i, j) = np.diag(together), np.nonzero(np.tril(together))
         scale = np.tile(about.pooled_sd[y], (len(values), 1))
         scale[:, ordinal] = np.sqrt(

@@ -28,10 +28,8 @@ def align(program: Program, parameters: Floats, reference: Floats) -> Floats:
     """Flip each draw so that each factor's whole loading vector points the way of the reference's."""
     if not len(program.flips.signs):
         return parameters
-    values, pointer = (
-        evaluate(program.prior, parameters)[0],
-        evaluate(program.prior, reference)[0] / program.unit**2,
-    )
+    values = evaluate(program.prior, parameters)[0]
+    pointer = evaluate(program.prior, reference)[0] / program.unit**2
     for signs, markers in zip(program.flips.signs, map(list, program.flips.markers), strict=True):
         values[values[..., markers] @ pointer[markers] < 0] *= signs
     return values[..., program.parameters]

@@ -163,10 +163,8 @@ def _conditions(spec: Spec, model: ItemModel) -> tuple[Conditions, Ints]:
     z[:, 0] = 1.0
     stratum, example = _distinct([group, *missing.T.astype(np.int8)])
     condition, first = _distinct([stratum, *z.T, *y.T])
-    seen_first, n_seen = (
-        np.argsort(missing[example], axis=1, stable=True),
-        (~missing[example]).sum(axis=1),
-    )
+    seen_first = np.argsort(missing[example], axis=1, stable=True)
+    n_seen = (~missing[example]).sum(axis=1)
     nodes = np.zeros((len(example), len(continuous) + 2), dtype=np.int64)
     nodes[:, :-2] = continuous[seen_first]
     np.put_along_axis(nodes, n_seen[:, None] + np.arange(d), model.factors[None], axis=1)
@@ -202,11 +200,9 @@ def _sheet(
     """A block's k-th sheet, from its patterns' codes and columns. Items without a factor join the first."""
     loads = model.rows[block, :, :2] >= 0
     members = np.flatnonzero((loads[:, 1] * (1 + loads[:, 0]) == k) & (codes >= 0).any(axis=0))
-    cut_item, cut_step, cut_rows = (
-        [np.zeros(0, int)],
-        [np.zeros(0, int)],
-        [np.zeros((0, width), int)],
-    )
+    cut_item = [np.zeros(0, int)]
+    cut_step = [np.zeros(0, int)]
+    cut_rows = [np.zeros((0, width), int)]
     cut_weights: list[Floats] = [np.zeros((0, width))]
     pairs, answers, n_cuts, n_responses = [np.zeros((0, 2), int)], [], 0, 0
     for item in members.tolist():

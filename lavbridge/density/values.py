@@ -36,10 +36,8 @@ def unconstrain(tape: Tape, parameters: Floats) -> Floats:
 
 def evaluate(tape: Tape, parameters: Floats) -> tuple[Floats, Floats]:
     """The rows' values, with zero for `:=`, and the log prior density of the parameters."""
-    values, density = (
-        np.empty((*parameters.shape[:-1], len(tape.outputs))),
-        np.empty(parameters.shape[:-1]),
-    )
+    values = np.empty((*parameters.shape[:-1], len(tape.outputs)))
+    density = np.empty(parameters.shape[:-1])
     evaluate_each(tape, new_slots(tape), as_rows(parameters), as_rows(values), density.reshape(-1))
     return values, density
 
@@ -77,10 +75,8 @@ def implied_moments(graph: Graph, values: Floats) -> tuple[Floats, Floats]:
     """
     structure, rows = structure_of(graph), as_rows(values)
     implied = new_implied(structure, rows.shape[1])
-    mean, cov = (
-        np.empty((len(rows), *implied.mean.shape)),
-        np.empty((len(rows), *implied.cov.shape)),
-    )
+    mean = np.empty((len(rows), *implied.mean.shape))
+    cov = np.empty((len(rows), *implied.cov.shape))
     moments_each(structure, implied, rows, mean, cov)
     return mean.reshape(values.shape[:-1] + implied.mean.shape), cov.reshape(
         values.shape[:-1] + implied.cov.shape

@@ -152,10 +152,8 @@ def _spread_joint_prior(
     joint = {priors[k] for k in leaders.values() if k in priors and priors[k].is_joint}
     if not joint:
         return
-    prior, names = (
-        min(joint, key=lambda p: p.family),
-        listing(rows[cells[i, i]].lhs for i in nodes if (i, i) in cells),
-    )
+    prior = min(joint, key=lambda p: p.family)
+    names = listing(rows[cells[i, i]].lhs for i in nodes if (i, i) in cells)
     if prior.family == "lkj_corr":
         if len(joint) > 1:
             raise ModelError(f"The correlations among {names} have more than one lkj_corr prior.")

@@ -45,10 +45,8 @@ class Factor:
 
     def interval(self, i: int, j: int) -> tuple[Value, Value]:
         """The bounds on cell (i, j), for i > j."""
-        middle, half = (
-            self._explained(i, j).stored(),
-            (self._remainder(i, j) * self.residual(j, j)).sqrt(),
-        )
+        middle = self._explained(i, j).stored()
+        half = (self._remainder(i, j) * self.residual(j, j)).sqrt()
         return middle - half, middle + half
 
     def ratio(self, i: int, j: int) -> Value:

@@ -67,10 +67,8 @@ def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> 
             continue
         if not row.free and not np.isfinite(row.value):
             raise ModelError(f"{row.name} is fixed, but not at a finite number.")
-        i, j = (
-            column[row.target] - n_z,
-            int(row.rhs[1:]) - 1 if row.op == "|" else column[row.source] - n_z,
-        )
+        i = column[row.target] - n_z
+        j = int(row.rhs[1:]) - 1 if row.op == "|" else column[row.source] - n_z
         if i < 0 or (j < 0 and row.op == "~~"):
             raise ModelError(f"{row.name} involves a fixed covariate. Use fixed_x=False.")
         kind = row.op if row.op in cells else "z" if j < 0 else "path"

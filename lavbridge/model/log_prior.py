@@ -60,10 +60,8 @@ def block_term(factor: Factor, priors: Mapping[int, Prior], resolver: Resolver) 
         return writer.value(0.0)
     log_determinant = writer.sum([factor.residual(i, i).log() for i in range(m)])
     if joint[0].family == "lkj_corr":
-        eta, log_variances = (
-            joint[0].arguments[0],
-            writer.sum([factor.cell(i, i).log() for i in range(m)]),
-        )
+        eta = joint[0].arguments[0]
+        log_variances = writer.sum([factor.cell(i, i).log() for i in range(m)])
         return (eta - 1) * (log_determinant - log_variances) - _log_lkj_constant(eta, m)
     df, s = joint[0].arguments
     inverse: dict[tuple[int, int], Value] = {}

@@ -32,10 +32,8 @@ def from_sample_moments(
         raise DataError("sample_cov needs sample_nobs, the number of rows behind it.")
     several = isinstance(cov, Mapping | list | tuple)
     labels = _labels(cov, options.group_label) if several else (None,)
-    covs, counts = (
-        _by_group("sample_cov", cov, labels, several),
-        _by_group("sample_nobs", nobs, labels, several),
-    )
+    covs = _by_group("sample_cov", cov, labels, several)
+    counts = _by_group("sample_nobs", nobs, labels, several)
     means = (
         [None] * len(labels) if mean is None else _by_group("sample_mean", mean, labels, several)
     )

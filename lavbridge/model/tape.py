@@ -123,11 +123,9 @@ class Value:
             return write((op.CONSTANT, 0, 0, 0, 0.0, 0.0, self.constant))
         (slot, weight), shift = terms[0], self.constant
         for other, other_weight in terms[1:]:
-            slot, weight, shift = (
-                write((op.LINEAR, slot, other, 0, weight, other_weight, shift)),
-                1.0,
-                0.0,
-            )
+            slot = write((op.LINEAR, slot, other, 0, weight, other_weight, shift))
+            weight = 1.0
+            shift = 0.0
         return (
             slot
             if (weight, shift) == (1.0, 0.0)

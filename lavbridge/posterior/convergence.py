@@ -32,10 +32,8 @@ def problems(posterior: Posterior) -> list[str]:
 def _suspects(posterior: Posterior) -> list[str]:
     """The parameters whose ranks at the divergent draws are furthest from the middle."""
     parameters = posterior.sample.parameters
-    draws, divergent = (
-        parameters.reshape(-1, parameters.shape[2]),
-        posterior.sample.statistics["diverging"].ravel() > 0,
-    )
+    draws = parameters.reshape(-1, parameters.shape[2])
+    divergent = posterior.sample.statistics["diverging"].ravel() > 0
     ranks = draws.argsort(axis=0).argsort(axis=0)[divergent] / len(draws)
     worst = np.argsort(-((ranks - 0.5) ** 2).mean(axis=0))[:3]
     return [posterior.spec.rows[k].name for k in posterior.spec.program.parameters[worst]]

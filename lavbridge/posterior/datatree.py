@@ -81,11 +81,9 @@ def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str
 
 def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
     """Each outcome (chain, draw, row), with the data's holes, and ordinal items as codes."""
-    spec, values, group = (
-        posterior.spec,
-        posterior.values[:, ::step],
-        cases_of(posterior.spec).group,
-    )
+    spec = posterior.spec
+    values = posterior.values[:, ::step]
+    group = cases_of(posterior.spec).group
     holes = np.isnan(cases_of(spec).values[:, spec.data.columns(spec.graph.observed)])
     drawn = np.empty((holes.shape[1], values[..., 0].size, len(holes)))
     draws = flat(values)

@@ -59,10 +59,8 @@ def irt(
     about, draws = [], []
     for item in items:
         nodes, loadings = list(item.loadings), values[..., list(item.loadings.values())]
-        slopes, factors = (
-            loadings * sd[..., item.block, nodes],
-            [spec.graph.nodes[j] for j in nodes],
-        )
+        slopes = loadings * sd[..., item.block, nodes]
+        factors = [spec.graph.nodes[j] for j in nodes]
         origin = (loadings * mean[..., item.block, nodes]).sum(-1) + values[
             ..., item.intercept
         ].sum(-1)
@@ -135,8 +133,6 @@ def _factor_units(spec: Spec, values: Floats, items: list[_Item]) -> tuple[Float
                 key = (to, row.free, spec.relations.leader.get(k, row.value))
                 sharing.setdefault(key, []).append(block)
         for linked in connected(range(graph.n_blocks), sharing.values()):
-            mean[..., linked, node], sd[..., linked, node] = (
-                mean[..., linked[:1], node],
-                sd[..., linked[:1], node],
-            )
+            mean[..., linked, node] = mean[..., linked[:1], node]
+            sd[..., linked, node] = sd[..., linked[:1], node]
     return mean, sd

@@ -51,12 +51,10 @@ class GibbsSampler:
     ) -> None:
         self.mode, self.n_warmup, self.draw_cost = mode.u, 0, sweep_cost(completion)
         self._settings, self._progress, self._rngs = settings, progress, rngs[1:]
-        self._tape, self._root, self._u, self._thin = (
-            spec.program.folded,
-            mode.root,
-            np.array(starts),
-            1,
-        )
+        self._tape = spec.program.folded
+        self._root = mode.root
+        self._u = np.array(starts)
+        self._thin = 1
         sd = rough_sd(self._tape, mode)
         # A dear completion is worth several sweeps.
         n_sweeps = 4 if completion.cost > 10 * completion.completed.data.cost else 1

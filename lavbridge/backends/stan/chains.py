@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
+from lavbridge.backends import tuning
 from lavbridge.backends.metric import improved_root
 from lavbridge.backends.nuts import ACCEPTANCE_RATES
 from lavbridge.backends.sampler import Batch
@@ -24,10 +25,11 @@ _MOST_NUMBERS = 2_000_000  # in a chain's draws from one run, which bounds disk 
 _MICROSECONDS_BETWEEN_REPORTS = 30_000
 
 
-class StanSampler:
+class StanSampler(tuning.Retuning):
     """The chains share a step size and a metric, which the program applies as its `scale`."""
 
     name = "stan"
+    _windows = _FIRST_WINDOW, 2 * _FIRST_WINDOW
 
     def __init__(
         self,
@@ -50,18 +52,6 @@ class StanSampler:
         has_walls = program.search is not program.folded
         self._refresh = 1 if has_walls else 1 + int(_MICROSECONDS_BETWEEN_REPORTS / self.draw_cost)
         self._set_root(problem.mode.root)
-
-    def warm_up(self) -> None:
-        """Improve the metric over doubling windows until it settles, then the step size."""
-        self._tune(_FIRST_WINDOW)
-
-    def retune(self) -> bool:
-        """Warm up for longer, for a higher acceptance rate."""
-        if len(self._rates) == 1:
-            return False
-        self._rates.pop(0)
-        self._tune(2 * _FIRST_WINDOW)
-        return True
 
     def draw(self, n: int) -> Batch:
         """Continue each chain."""

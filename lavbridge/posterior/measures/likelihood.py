@@ -138,10 +138,8 @@ def casewise_parts(posterior: Posterior, step: int) -> Iterator[tuple[slice, Flo
 
 
 def _compiled(spec: Spec, values: Floats, numbers: Ints) -> Floats:
-    target, n = (
-        new_target(spec, marginal_likelihood(spec, values, casewise=True)),
-        case_of_row(spec).max() + 1,
-    )
+    target = new_target(spec, marginal_likelihood(spec, values, casewise=True))
+    n = case_of_row(spec).max() + 1
     chunks = np.split(values, range(0, len(values), max(1, 2**20 // n))[1:])
     return np.concatenate(
         [casewise_log_likelihoods(target, chunk, n).take(numbers, axis=1) for chunk in chunks]

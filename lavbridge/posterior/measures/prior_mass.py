@@ -79,10 +79,8 @@ def _integrate(
     leaders = spec.program.parameters[members].tolist()
 
     def log_weights(n: int, spread: bool) -> Floats:
-        points, proposal = (
-            np.tile(valid, (n, 1)),
-            _Proposal(spec, leaders, valid, bounds, n, rng, spread),
-        )
+        points = np.tile(valid, (n, 1))
+        proposal = _Proposal(spec, leaders, valid, bounds, n, rng, spread)
         points[:, members] = np.column_stack([proposal.row(k) for k in leaders])
         weights = evaluate(spec.program.prior, points)[1] - proposal.log_density
         return np.where(np.isfinite(weights), weights, -np.inf)

@@ -22,10 +22,8 @@ def stated_log_prior(posterior: Posterior) -> Floats:
     make a flat prior on a correlation or an SD seem informative.
     """
     spec, values = posterior.spec, posterior.values
-    density, near = (
-        evaluate(spec.program.folded, posterior.sample.parameters)[1],
-        find_neighbours(spec.graph),
-    )
+    density = evaluate(spec.program.folded, posterior.sample.parameters)[1]
+    near = find_neighbours(spec.graph)
     for k, prior in spec.priors.items():
         if prior.family == "inv_wishart":
             continue

@@ -69,10 +69,8 @@ class Measurement:
 
     def are_independent(self, items: list[str], factor: str) -> bool:
         """Whether the items are independent given the factor, so that their information adds up."""
-        nodes, f = (
-            [self._spec.graph.nodes.index(n) for n in items],
-            self._spec.graph.nodes.index(factor),
-        )
+        nodes = [self._spec.graph.nodes.index(n) for n in items]
+        f = self._spec.graph.nodes.index(factor)
         cov = self._cov[0]
         rest = cov[np.ix_(nodes, nodes)] - np.outer(cov[nodes, f], cov[nodes, f]) / cov[f, f]
         scale = np.sqrt(np.outer(cov[nodes, nodes], cov[nodes, nodes]))
