@@ -32,7 +32,13 @@ class Rescaling:
 
 
 def check_scales(layout: Layout, rows: Sequence[Row], relations: Relations, graph: Graph) -> None:
-    """Refuse a model on the delta scale that is not the theta one in other units."""
+    """Refuse a scale factor that is a parameter, and a delta model that is not the theta one in other units."""
+    for row in rows:
+        if row.role is Role.SCALE and (row.free or row.value != 1):
+            raise ModelError(
+                f"The scale factor {row.name} cannot be freed or set. "
+                f"Free or fix {row.lhs} ~~ {row.lhs} instead. {_USE_THETA}"
+            )
     items, table = {row.lhs for row in rows if row.role is Role.THRESHOLD}, layout.table
     if layout.options.parameterization != "delta" or not items:
         return

@@ -232,6 +232,7 @@ def test_lavaan_s_bare_defaults_do_not_fix_the_means_at_zero(hs):
         (HS, {"group": "sex", "group_partial": "visual=~x4"}, "not in the model"),
         ("f =~ x1 + c(1, a)*x2 + x3", {"group": "sex"}, "mixes numbers and labels"),
         ("f =~ sex + x2 + x3\nsex ~*~ NA*sex", {"ordered": "sex"}, "scale factor"),
+        ("f =~ sex + x2 + x3\nsex ~*~ 0.5*sex", {"ordered": "sex"}, "scale factor"),
         ("f =~ sex + x2 + x3\nsex | t1 + t2", {}, "2 categories"),
         ("x1 =~ x2 + x3 + x4", {}, "both a factor and a column"),
         ("# nothing", {}, "no formula"),
