@@ -155,9 +155,8 @@ class AugmentedNutsSampler(NutsSampler):
         root = polish(self._targets[0], position(self._chains[0]).copy()).root
         for chain in self._chains:
             chain.root[:] = root
-        self.thin = tuning.thinning(
-            self._adapt(2 * window if given is None else given - given // 2)[0]
-        )
+        pilot = self._adapt(2 * window if given is None else given - given // 2)[0]
+        self.thin = tuning.thinning(pilot, self._iteration_cost)
         if given is None and self.thin > 3:
-            self.thin = tuning.thinning(self._adapt(20 * self.thin)[0])
+            self.thin = tuning.thinning(self._adapt(20 * self.thin)[0], self._iteration_cost)
         self.draw_cost = self.thin * self._iteration_cost

@@ -37,11 +37,14 @@ def gains(n: int) -> Floats:
     return 1.5 * (np.arange(n) + 2.0) ** -0.6
 
 
-def thinning(u: Floats) -> int:
-    """How many iterations make one nearly independent draw, judged from (chain, iteration, d)."""
+def thinning(u: Floats, microseconds: float) -> int:
+    """How many iterations make one nearly independent draw, judged from (chain, iteration, d).
+
+    An iteration that takes few `microseconds` is cheaper than diagnosing a draw, so it is thinned more.
+    """
     if u.shape[1] < 10:
         return 1
     jump = (np.diff(u, axis=1) ** 2).mean(axis=(0, 1)) / 2
     # For an autoregression, jump / variance is one less the lag-one correlation.
     time = 2 * u.var(axis=(0, 1)) / np.maximum(jump, 1e-300) - 1
-    return int(np.clip(np.round(time.max() / 1.5), 1, MAX_THIN))
+    return int(np.clip(np.round(time.max() / (1.0 if microseconds < 100 else 1.5)), 1, MAX_THIN))

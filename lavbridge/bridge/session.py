@@ -2,9 +2,12 @@
 
 import logging
 import re
+import sys
 import threading
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +76,16 @@ def check_versions(found: Mapping[str, str | None]) -> None:
 
 @cache
 def _session() -> _Session:
+    if "rpycall" in sys.modules:
+        # Under reticulate R is running already, and an import in another thread would call it.
+        return _start()
+    with ThreadPoolExecutor(1) as pool:
+        # R starts without holding the GIL, in about the time that every fit's slowest import takes.
+        pool.submit(import_module, "arviz_stats.base")
+        return _start()
+
+
+def _start() -> _Session:
     logging.getLogger("rpy2").setLevel(logging.ERROR)
     try:
         import rpy2.rinterface as ri

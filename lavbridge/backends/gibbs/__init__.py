@@ -81,9 +81,9 @@ class GibbsSampler:
             state.sliced[:] = accepted <= _GOOD_ACCEPTANCE * self._plan.n_sweeps * first
         slow = self._slow_directions(steps)
         self._leaps = [new_leap(slow) for _ in range(chains)]
-        self._thin = thinning(self._warm(60 if given is None else given - first))
+        self._thin = thinning(self._warm(60 if given is None else given - first), self.draw_cost)
         if given is None and self._thin > 3:
-            self._thin = thinning(self._warm(30 * self._thin))
+            self._thin = thinning(self._warm(30 * self._thin), self.draw_cost)
         step_size = np.exp(np.mean(np.log([leap.step_size for leap in self._leaps])))
         for leap in self._leaps:
             leap.step_size[0] = step_size
