@@ -10,7 +10,7 @@ from numpy.random import Generator
 from lavbridge.arrays import Floats
 from lavbridge.backends import tuning
 from lavbridge.backends.metric import improved_root
-from lavbridge.backends.sampler import Batch
+from lavbridge.backends.sampler import COSTLY_MICROSECONDS, Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
 from lavbridge.density.completions import Completion
@@ -22,7 +22,9 @@ from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts,
 from lavbridge.kernels.target import Target
 
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
-_HALF_ORBIT = 4.4  # pi, with room for error in the metric
+# Pi, with room for error in the metric. More room raises the bulk ESS. Less mixes the squares
+# better, so that R-hat passes in fewer draws, which is what counts where they are costly.
+_HALF_ORBIT, _COSTLY_HALF_ORBIT = 4.4, 3.4
 _FIRST_WINDOW, _LAST_METRIC_WINDOW = 25, 400
 
 
@@ -78,9 +80,10 @@ class NutsSampler(tuning.Retuning):
         step in the same tree costs as much, diverges more, and lands on the mirror image.
         """
         usual = np.quantile(self._last_steps, 0.8, method="higher")
+        span = _COSTLY_HALF_ORBIT if self.draw_cost > COSTLY_MICROSECONDS else _HALF_ORBIT
         for chain in self._chains:
-            if chain.step_size[0] * usual < 2 * _HALF_ORBIT:
-                chain.step_size[0] = min(chain.step_size[0], _HALF_ORBIT / usual)
+            if chain.step_size[0] * usual < 2 * span:
+                chain.step_size[0] = min(chain.step_size[0], span / usual)
 
     def _adapt(self, n: int) -> tuple[Floats, Floats]:
         """Run a window in which each chain tunes its step size, then give all their average."""
