@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from lavbridge.errors import (
     warn,
 )
 from lavbridge.fit import Fit
+from lavbridge.model import reuse
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.frames import from_frame
 from lavbridge.model.options import checked_options, with_means
@@ -86,6 +87,21 @@ class Model:
         checked = with_means(kind, checked, prepared.has_means, "~1" in variables.operators)
         layout = lavaan.layout(syntax, kind, checked, prepared)
         object.__setattr__(self, "spec", assemble(layout, prepared, by_class))
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> Self:
+        """The model that an assembled `Spec` describes."""
+        model = object.__new__(cls)
+        object.__setattr__(model, "spec", spec)
+        return model
+
+    def with_data(self, data: pd.DataFrame) -> Self:
+        """The same model on other data, without a trip to R. Default priors follow the new data.
+
+        Groups are matched by label and keep this model's order. Data with other groups, or with
+        another number of categories in an item, are a `DataError`.
+        """
+        return self.from_spec(reuse.with_data(self.spec, data))
 
     def __repr__(self) -> str:
         return self.table.to_string()

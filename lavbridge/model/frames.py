@@ -1,5 +1,6 @@
 """Turns a user's DataFrame into checked numbers. The frame itself is never changed."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from lavbridge import capacity
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion, warn
 from lavbridge.model.clusters import check_items, settle_levels
@@ -18,11 +20,55 @@ from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.options import Options
 
 MANY_CATEGORIES = 12
-MAX_CATEGORIES = 100
+
+type Categories = Mapping[str, tuple[Any, ...]]
 
 
-def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> Data:
-    """The model's variables from a frame."""
+def from_frame(
+    frame: pd.DataFrame,
+    variables: Variables,
+    options: Options,
+    groups: tuple[Any, ...] | None = None,
+    held: Categories | None = None,
+) -> Data:
+    """The model's variables from a frame.
+
+    `groups` are the labels that it must have, in the order wanted. `held` gives the ordinal items
+    and their categories, in place of those that the frame shows.
+    """
+    check_frame(frame, variables)
+    names = tuple(variables.observed)
+    ordinal = ordinal_names(frame, variables, options) if held is None else list(held)
+    check_items(ordinal, variables, options)
+    if options.group_label is not None:
+        frame, found = in_named_groups(frame, options)
+        check_named_groups(found, options)
+    kept = frame
+    categories = held or {name: _categories(column(frame, name)) for name in ordinal}
+    values = encode(frame, names, categories)
+    holes = np.isnan(values)
+    used = rows_used(holes, options)
+    check_rows(names, len(frame) - holes.sum(axis=0), len(frame), int(used.sum()), options)
+    if not used.all():
+        kept = frame[used]
+        categories = held or {name: _categories(column(kept, name)) for name in ordinal}
+        values = encode(kept, names, categories)
+    group, labels = group_codes(kept, options)
+    position, labels = group_order(labels, np.bincount(group), options, groups)
+    group = position[group]
+    for name, seen in categories.items():
+        if options.ordered is True and len(seen) > MANY_CATEGORIES and held is None:
+            warn(
+                f"ordered=True makes {name!r} an ordinal item of {len(seen)} categories. "
+                "List the ordinal items in ordered= to confirm that, or to keep it continuous."
+            )
+    cases = Cases(values, group, kept.index, *cluster_codes(kept, options, group))
+    settle_levels(cases, names, variables)
+    return from_cases(cases, names, labels, categories, n_dropped=len(frame) - len(kept))
+
+
+def check_frame(frame: pd.DataFrame, variables: Variables) -> None:
+    """Refuse what is no frame, or has column names that the model cannot use."""
     if not isinstance(frame, pd.DataFrame):
         raise DataError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.")
     if frame.columns.nlevels > 1:
@@ -30,36 +76,13 @@ def from_frame(frame: pd.DataFrame, variables: Variables, options: Options) -> D
     for name in variables.latent:
         if name in frame.columns:
             raise ModelError(f"{name!r} names both a factor and a column of the data. Rename one.")
-    names, ordinal = tuple(variables.observed), _ordinal_names(frame, variables, options)
-    check_items(ordinal, variables, options)
-    frame = kept = _in_named_groups(frame, options)
-    categories = {name: _categories(column(frame, name)) for name in ordinal}
-    values = encode(frame, names, categories)
-    if not (used := _rows_used(values, names, options)).all():
-        kept = frame[used]
-        categories = {name: _categories(column(kept, name)) for name in ordinal}
-        values = encode(kept, names, categories)
-    group, group_labels = _groups(kept, options)
-    for lone in np.flatnonzero(np.bincount(group) == 1):
-        raise DataError(
-            f"Group {group_labels[lone]!r} of {options.group!r} has one usable row. Drop it or merge it."
-        )
-    for name, found in categories.items():
-        if options.ordered is True and len(found) > MANY_CATEGORIES:
-            warn(
-                f"ordered=True makes {name!r} an ordinal item of {len(found)} categories. "
-                "List the ordinal items in ordered= to confirm that, or to keep it continuous."
-            )
-    cases = Cases(values, group, kept.index, *cluster_codes(kept, options, group))
-    settle_levels(cases, names, variables)
-    return from_cases(cases, names, group_labels, categories, n_dropped=len(frame) - len(kept))
 
 
 def from_cases(
     cases: Cases,
     names: tuple[str, ...],
     group_labels: tuple[Any, ...],
-    categories: Mapping[str, tuple[Any, ...]],
+    categories: Categories,
     n_dropped: int = 0,
 ) -> Data:
     """Reduce and check rows that are already numbers."""
@@ -78,9 +101,7 @@ def from_cases(
     return data
 
 
-def encode(
-    frame: pd.DataFrame, names: Sequence[str], categories: Mapping[str, tuple[Any, ...]]
-) -> Floats:
+def encode(frame: pd.DataFrame, names: Sequence[str], categories: Categories) -> Floats:
     """The named variables as a matrix, with `a:b` as a product and ordinal items as codes."""
     values = np.empty((len(frame), len(names)), order="F")
     for j, name in enumerate(names):
@@ -106,7 +127,7 @@ def _parts(frame: pd.DataFrame, name: str) -> list[pd.Series]:
     return [column(frame, part) for part in ([name] if name in frame.columns else name.split(":"))]
 
 
-def _ordinal_names(frame: pd.DataFrame, variables: Variables, options: Options) -> list[str]:
+def ordinal_names(frame: pd.DataFrame, variables: Variables, options: Options) -> list[str]:
     """Covariates are never ordinal: the model is conditional on their values."""
     named = variables.endogenous if options.ordered is True else options.ordered or ()
     for name in set(named) - set(variables.observed):
@@ -122,35 +143,41 @@ def _ordinal_names(frame: pd.DataFrame, variables: Variables, options: Options) 
     ]
 
 
-def _in_named_groups(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """Rows without a label stay, to be refused."""
-    if options.group_label is None:
-        return frame
+def in_named_groups(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that `group_label` asks for, and all labels found. Rows without one stay, to be refused."""
     if options.group is None:
         raise ModelError("group_label needs group=, the name of the column that holds the labels.")
     codes, labels = _distinct(column(frame, options.group))
-    found, named = list(map(label_text, labels)), list(map(label_text, options.group_label))
-    for label, text in zip(options.group_label, named, strict=True):
-        if text not in found or named.count(text) > 1:
+    found, named = list(map(label_text, labels)), set(map(label_text, options.group_label or ()))
+    return frame[np.array([*(text in named for text in found), True])[codes]], found
+
+
+def check_named_groups(found: Sequence[str], options: Options) -> None:
+    """Refuse a `group_label` that repeats a label, or has one that was not found."""
+    named = Counter(map(label_text, options.group_label or ()))
+    for label in options.group_label or ():
+        if label_text(label) not in found or named[label_text(label)] > 1:
             raise DataError(
                 f"group_label must name groups of {options.group!r} once each, but has {label!r}. "
                 f"The groups are {listing(found)}."
             )
-    return frame[np.array([*(text in named for text in found), True])[codes]]
 
 
-def _rows_used(values: Floats, names: Sequence[str], options: Options) -> Bools:
-    holes = np.isnan(values)
-    for name, empty in zip(names, holes.all(axis=0), strict=True):
-        if empty and len(values):
+def rows_used(holes: Bools, options: Options) -> Bools:
+    """Which rows have enough observed cells to count."""
+    return np.asarray(~(holes.any if options.missing == "listwise" else holes.all)(axis=1))
+
+
+def check_rows(
+    names: Sequence[str], n_observed: Ints, n_rows: int, n_used: int, options: Options
+) -> None:
+    """Refuse an empty column, and data with next to no usable rows."""
+    for name, count in zip(names, n_observed, strict=True):
+        if n_rows and not count:
             raise DataError(f"Column {name!r} has no observed value.")
-    used = np.asarray(~(holes.any if options.missing == "listwise" else holes.all)(axis=1))
-    if used.sum() < 2:
+    if n_used < 2:
         kind = "complete rows" if options.missing == "listwise" else "rows"
-        raise DataError(
-            f"The data have {used.sum()} {kind} on the model's variables, too few to fit."
-        )
-    return used
+        raise DataError(f"The data have {n_used} {kind} on the model's variables, too few to fit.")
 
 
 def _numbers(series: pd.Series) -> Floats:
@@ -199,11 +226,7 @@ def _categories(series: pd.Series) -> tuple[Any, ...]:
             )
         _numbers(series)
         values.sort()
-    if len(values) > MAX_CATEGORIES:
-        raise DataError(
-            f"The ordinal item {series.name!r} has {len(values):,} different values, and at most "
-            f"{MAX_CATEGORIES} are supported. If it is continuous, list the other items in ordered=."
-        )
+    capacity.check("categories", len(values), f"The ordinal item {series.name!r}")
     return tuple(values)
 
 
@@ -231,18 +254,43 @@ def label_codes(frame: pd.DataFrame, name: Hashable, what: str) -> tuple[Ints, p
     return codes, pd.Index(labels, name=name, tupleize_cols=False)
 
 
-def _groups(frame: pd.DataFrame, options: Options) -> tuple[Ints, tuple[Any, ...]]:
-    """Groups are in order of first appearance, as in lavaan, unless `group_label` orders them."""
+def group_codes(frame: pd.DataFrame, options: Options) -> tuple[Ints, tuple[Any, ...]]:
+    """Each row's group, numbered by first appearance, and the labels in that order."""
     if options.group is None:
         return np.zeros(len(frame), dtype=np.int64), (None,)
     codes, labels = label_codes(frame, options.group, "group")
-    if options.group_label is None:
-        return codes, tuple(labels.tolist())
-    found, named = list(map(label_text, labels)), list(map(label_text, options.group_label))
-    for text in set(named) - set(found):
+    capacity.check("groups", len(labels), f"Column {options.group!r}")
+    return codes, tuple(labels.tolist())
+
+
+def group_order(
+    labels: tuple[Any, ...], sizes: Ints, options: Options, wanted: tuple[Any, ...] | None
+) -> tuple[Ints, tuple[Any, ...]]:
+    """Each group's place, and the labels in that order.
+
+    It is the order of first appearance, as in lavaan, unless `group_label` or `wanted` gives one.
+    """
+    found = list(map(label_text, labels))
+    for text in {label_text(label) for label in options.group_label or ()} - set(found):
         raise DataError(f"Group {text!r} has no usable row.")
+    for lone in np.flatnonzero(sizes == 1):
+        raise DataError(
+            f"Group {labels[lone]!r} of {options.group!r} has one usable row. Drop it or merge it."
+        )
+    if options.group is None and len(wanted or labels) > 1:
+        raise DataError(
+            "The model has groups, but no column of them. Build a new Model with group=."
+        )
+    named = list(map(label_text, options.group_label or wanted or labels))
+    if options.group is None or named == found:
+        return np.arange(len(labels)), labels
+    if sorted(named) != sorted(found) or len(set(found)) < len(found):
+        raise DataError(
+            f"The groups of {options.group!r} must be {listing(named)}, but are {listing(found)}. "
+            f"They differ in {listing(sorted(set(named) ^ set(found))) or 'their types'}."
+        )
     position = np.array([named.index(text) for text in found])
-    return position[codes], tuple(labels[np.argsort(position)].tolist())
+    return position, tuple(labels[g] for g in np.argsort(position))
 
 
 def cluster_codes(

@@ -1,0 +1,52 @@
+"""How large a model may be. Past these limits it is refused, before lavaan or a large allocation."""
+
+from typing import NamedTuple
+
+from lavbridge.errors import DataError, LavbridgeError, ModelError
+
+
+class Ceiling(NamedTuple):
+    """The most of something, what it is called, and what to do about having more."""
+
+    most: int
+    what: str
+    advice: str
+    error: type[LavbridgeError] = ModelError
+
+
+CEILINGS = {
+    "characters": Ceiling(1_000_000, "characters of syntax", "Fit the model in parts."),
+    "nesting": Ceiling(50, "levels of nesting", "Name the inner parts with :=."),
+    "variables": Ceiling(1_000, "variables, observed and latent", "Fit the model in parts."),
+    "categories": Ceiling(
+        100,
+        "different values",
+        "If it is continuous, list the other items in ordered=.",
+        DataError,
+    ),
+    "groups": Ceiling(500, "groups", "For many small groups, use cluster=.", DataError),
+    "rows": Ceiling(100_000, "rows in its parameter table", "Use fewer groups or variables."),
+    "classes": Ceiling(20, "classes", "Ask for fewer."),
+    "attributes": Ceiling(16, "attributes", "Merge some, or fit the test in parts."),
+    "item_attributes": Ceiling(6, "attributes", 'Use rule="dina" or rule="dino".'),
+}
+DRAWS_BYTES = 4 * 2**30
+
+
+def check(name: str, count: int, subject: str = "The model") -> None:
+    """Refuse a count that is above the ceiling of that name."""
+    most, what, advice, error = CEILINGS[name]
+    if count > most:
+        raise error(f"{subject} has {count:,} {what}, and at most {most:,} are supported. {advice}")
+
+
+def most_draws(chains: int, n_rows: int, wanted: int) -> int:
+    """How many draws a chain may have, with a number for each table row. Fewer than `wanted` is an error."""
+    most = DRAWS_BYTES // (8 * chains * n_rows)
+    if wanted > most:
+        raise ModelError(
+            f"{chains:,} chain(s) of {wanted:,} draws of this model's {n_rows:,} rows would take more "
+            f"than the {DRAWS_BYTES // 2**30} GiB allowed for draws. Ask for fewer chains, or for at "
+            f"most draws={most}."
+        )
+    return most

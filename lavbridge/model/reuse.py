@@ -1,0 +1,65 @@
+"""Gives a model other data, without going back to lavaan."""
+
+from typing import Any
+
+from lavbridge.errors import DataError, listing
+from lavbridge.model.data import Data
+from lavbridge.model.frames import from_frame
+from lavbridge.model.layout import Variables
+from lavbridge.model.spec import Spec, assemble
+
+
+def with_data(spec: Spec, frame: Any, *, hold: bool = False) -> Spec:
+    """The same model on a new frame, with the groups in the model's order.
+
+    `hold` keeps the default priors, and each item's categories even if the frame lacks some.
+    """
+    old = spec.data
+    categories = old.categories if hold else None
+    data = from_frame(frame, variables_of(spec), spec.layout.options, old.group_labels, categories)
+    check_same_layout(old, data)
+    return assemble(spec.layout, data, spec.by_class, spec.named_priors() if hold else None)
+
+
+def variables_of(spec: Spec) -> Variables:
+    """What reading data needs to know about the syntax, recovered from the table."""
+    table, names = spec.layout.table, spec.data.names
+    columns = (table[name] for name in ("lhs", "op", "rhs", "user", "block"))
+    explained, thresholded, at_level = set[str](), set[str](), (set[str](), set[str]())
+    for lhs, op, rhs, user, block in zip(*columns, strict=True):
+        if user != 1 or not block:
+            continue
+        explained |= {lhs} if op in ("~", "~1", "|") else {lhs, rhs}
+        thresholded |= {lhs} if op == "|" else set()
+        if spec.layout.options.cluster is not None:
+            at_level[int(block - 1) % 2].update((lhs,) if op == "|" else (lhs, rhs))
+    return Variables(
+        observed=list(names),
+        endogenous=[name for name in names if name in explained],
+        latent=list(spec.graph.latent),
+        operators=[],
+        columns=[],
+        blocks=[],
+        thresholded=sorted(thresholded),
+        within=sorted(at_level[0]),
+        between=sorted(at_level[1]),
+    )
+
+
+def check_same_layout(old: Data, new: Data) -> None:
+    """Refuse data for which lavaan would have written another table."""
+    if not old.has_means:
+        raise DataError(
+            "The model was built without means, so it has no intercepts. Build a new Model."
+        )
+    if changed := sorted(old.categories.keys() ^ new.categories.keys()):
+        raise DataError(
+            f"The model and the new data disagree on whether {listing(changed)} is ordinal. Use an "
+            "ordered Categorical in both or in neither, or name the items in ordered=."
+        )
+    for name, values in old.categories.items():
+        if len(new.categories[name]) != len(values):
+            raise DataError(
+                f"The model has thresholds for {len(values)} categories of {name!r} ({listing(values)}), "
+                f"but the new data have {listing(new.categories[name])}. Build a new Model."
+            )
