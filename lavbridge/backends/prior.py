@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
-from lavbridge.density.values import evaluate
-from lavbridge.model.graph import covariance_blocks
+from lavbridge.density.values import constrain, evaluate
+from lavbridge.model.constraints import symbolic
+from lavbridge.model.graph import connected, covariance_blocks
 from lavbridge.model.limits import find_neighbours
 from lavbridge.model.priors import Prior
 from lavbridge.model.spec import Spec
@@ -19,17 +20,46 @@ _UNIFORM_CORRELATION = Prior("beta", (1.0, 1.0))
 
 def draw_directly(spec: Spec, n: int, rng: Generator) -> Floats | None:
     """n draws of the parameters, or None if a sampler is needed."""
-    kept: list[Floats] = []
-    found, tried, size = 0, 0, max(n, 1000)
-    while found < n:
+    tape, sets = spec.program.prior, _independent_sets(spec)
+    valid = constrain(tape, np.zeros(len(tape.parameters)))
+    if not np.isfinite(valid[1]):
+        sets = [list(range(len(tape.parameters)))]
+    draws, found = np.empty((n, len(tape.parameters))), np.zeros(len(sets), dtype=np.int64)
+    tried, size = 0, max(n, 1000)
+    while found.min() < n:
         proposals = _propose(spec, size, rng)
         if proposals is None:
             return None
-        kept.append(proposals[np.isfinite(evaluate(spec.program.prior, proposals)[1])])
-        found, tried = found + len(kept[-1]), tried + size
-        if found < _MIN_ACCEPTANCE * tried:
+        for j in np.flatnonzero(found < n):
+            trial = np.tile(valid[0], (size, 1))
+            trial[:, sets[j]] = proposals[:, sets[j]]
+            kept = trial[np.isfinite(evaluate(tape, trial)[1])][: n - found[j], sets[j]]
+            draws[found[j] : found[j] + len(kept), sets[j]] = kept
+            found[j] += len(kept)
+        tried += size
+        if found.min() < min(n, _MIN_ACCEPTANCE * tried):
             return None
-    return np.concatenate(kept)[:n]
+    return draws
+
+
+def _independent_sets(spec: Spec) -> list[list[int]]:
+    """Sets of parameters that no constraint joins, so that each can be rejected apart from the rest.
+
+    Only auxiliary parameters are split off. A diagnosis model cuts each item's prior, and all the
+    cuts together would leave next to nothing.
+    """
+    rows, relations = spec.rows, spec.relations
+    resolver = symbolic(rows, relations)
+    instructions, inputs = resolver.writer.instructions, resolver.writer.inputs
+    links = [
+        [instructions[slot][3] for slot in inputs(resolver.expression(constraint.excess).terms)]
+        for constraint in relations.constraints
+    ]
+    links.append([k for k in relations.parameters if rows[k].is_cell])
+    position = {k: j for j, k in enumerate(relations.parameters)}
+    whole = any(constraint.op == "==" for constraint in relations.constraints)
+    sets = connected(relations.parameters, [relations.parameters] if whole else links)
+    return [[position[k] for k in members] for members in sets]
 
 
 def _propose(spec: Spec, n: int, rng: Generator) -> Floats | None:
@@ -46,7 +76,7 @@ def _propose(spec: Spec, n: int, rng: Generator) -> Floats | None:
         return None
     for k in sorted(
         parameters - set(values),
-        key=lambda k: (rows[k].role is Role.COVARIANCE, rows[k].op == "|" and int(rows[k].rhs[1:])),
+        key=lambda k: (rows[k].role is Role.COVARIANCE, k in near.below and int(rows[k].rhs[1:])),
     ):
         prior = spec.priors[k]
         if rows[k].role is Role.VARIANCE:

@@ -37,6 +37,8 @@ def variables(syntax: str) -> Variables:
 
 def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
+    if kind == "cdm":
+        raise ModelError("A cognitive diagnosis model has no syntax. Use lavbridge.cdm(data, q).")
     more = {"meanstructure": data.has_means, "parameterization": "theta"}
     table = _about_model(
         "model_layout",

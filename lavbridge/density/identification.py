@@ -12,6 +12,8 @@ def unidentified(spec: Spec, near: Floats) -> list[str]:
     """The names of the parameters that only their priors identify. `near` is a valid u."""
     program, tape = spec.program, spec.program.prior
     d = len(near)
+    if not any(row.is_cell for row in spec.rows):
+        return []
     # The rank is the same at almost every point, but a mode may be special, such as a zero loading.
     jitter = np.random.default_rng(0).standard_normal((20, d)) * 0.15 / program.spread
     points = np.concatenate([jitter, near + jitter, near + jitter / 100, [near]])
@@ -29,7 +31,7 @@ def unidentified(spec: Spec, near: Floats) -> list[str]:
     flat = directions[:, strength < 1e-12] / np.where(np.isfinite(size), size, 1.0)[:, None]
     moves = abs(flat.T @ (parameters[:d] - parameters[d:])) / program.unit[program.parameters]
     involved = (moves > 1e-4 * moves.max(axis=1, keepdims=True)).any(axis=0)
-    return [spec.rows[k].name for k in program.parameters[involved]]
+    return [spec.rows[k].name for k in program.parameters[involved] if spec.rows[k].is_cell]
 
 
 def _observable(spec: Spec, values: Floats) -> Floats:

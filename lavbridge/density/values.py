@@ -56,7 +56,7 @@ def set_defined(spec: Spec, values: Floats) -> None:
             spec.relations, lambda label: values[..., spec.relations.row_named[label]]
         )
     for k, row in enumerate(spec.rows):
-        if row.role is Role.DEFINED:
+        if row.role is Role.DEFINED and not row.computed:
             values[..., k] = defined[row.lhs]
 
 

@@ -202,12 +202,14 @@ def _check_names(text: str, tree: Tree, known: list[str]) -> None:
 def _definitions(rows: Sequence[Row], row_named: Mapping[str, int]) -> dict[str, Tree]:
     trees: dict[str, Tree] = {}
     for row in rows:
-        if row.role is Role.DEFINED:
+        if row.role is Role.DEFINED and not row.computed:
             if row.lhs in trees or row.lhs in row_named:
                 raise ModelError(
                     f"{row.lhs!r} is defined by := and is already a label. Rename one."
                 )
             trees[row.lhs] = parse(row.rhs)
+    for label in {row.lhs for row in rows if row.computed} & set(trees):
+        raise ModelError(f"The model reports {label!r} itself. Give that := another name.")
     for label, tree in trees.items():
         _check_names(f"{label} :=", tree, [*row_named, *trees])
     uses = {

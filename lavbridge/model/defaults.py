@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean, geometric_mean
 
 from lavbridge.errors import ModelError, listing, suggestion
@@ -28,16 +28,21 @@ def dpriors() -> dict[str, str]:
     }
 
 
-def class_priors(given: Mapping[str, str] | None) -> dict[str, Prior]:
+PRIOR_CLASSES = (*dpriors(), "class_odds", "class_slopes")
+
+
+def class_priors(
+    given: Mapping[str, str] | None, known: Collection[str] = PRIOR_CLASSES
+) -> dict[str, Prior]:
     """Parse the `priors` keyword."""
     if not isinstance(given, Mapping | None):
         raise ModelError(
             'priors must map classes to prior strings, as in {"lambda": "normal(1,.5)"}.'
         )
     for name, text in (given or {}).items():
-        if name not in dpriors():
+        if name not in known:
             raise ModelError(
-                f"There is no prior class {name!r}.{suggestion(name, dpriors())} The classes are {listing(dpriors())}."
+                f"There is no prior class {name!r}.{suggestion(name, known)} The classes are {listing(known, most=20)}."
             )
         if not isinstance(text, str):
             raise ModelError(f'The prior for {name!r} must be a string such as "normal(0,1)".')
@@ -101,6 +106,8 @@ def _explicit(members: list[Row]) -> Prior | None:
 def _default(members: list[Row], units: Units, means: Mapping[str, float], rising: bool) -> Prior:
     """blavaan's defaults as they would read on standardized data, pooled over tied rows."""
     first = members[0]
+    if first.default is not None:
+        return first.default
     unit = geometric_mean(units.of(row) for row in members)
     reach = max(units.reach[row.level, row.target] for row in members)
     slope = 2.5 if (first.level, first.target) in units.probit else 10.0

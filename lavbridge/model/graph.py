@@ -9,7 +9,7 @@ import numpy as np
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Data
-from lavbridge.model.table import Role, Row
+from lavbridge.model.table import Row
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Graph:
 
 def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> Graph:
     """Place each row. Cells fixed at zero are left out."""
-    placed = [(k, row) for k, row in enumerate(rows) if row.role not in (Role.DEFINED, Role.SCALE)]
+    placed = [(k, row) for k, row in enumerate(rows) if row.is_cell]
     mentioned = dict.fromkeys((row.block, name) for _, row in placed for name in _variables(row))
     observed = tuple(name for name in data.names if name not in covariates)
     latent = tuple(dict.fromkeys(name for _, name in mentioned if name not in data.names))

@@ -1,7 +1,7 @@
 """lavaan's description of a model, as plain data, and the parts of it that we refuse."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lavbridge.errors import ModelError
@@ -18,7 +18,7 @@ NOT_BUILT = {
 }
 _COLUMNS = set(
     "id lhs op rhs user block group level free ustart exo label plabel prior lower upper "
-    "start est se mat row col fixed equal mod.idx".split()
+    "start est se mat row col fixed equal mod.idx prior_class default unit".split()
 )
 LEVELS_EXAMPLE = "level: 1\n  fw =~ y1 + y2 + y3\nlevel: 2\n  fb =~ y1 + y2 + y3"
 
@@ -64,6 +64,7 @@ class Layout:
     kind: str
     options: Options
     table: Mapping[str, list[Any]]
+    details: Mapping[str, Any] = field(default_factory=dict)  # what else a family needs, as JSON
 
     def zero_intercepts(self) -> list[str]:
         """The outcomes, other than indicators and items, whose intercept a default fixes at zero."""

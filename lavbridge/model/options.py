@@ -1,5 +1,6 @@
 """The keywords that shape a model, checked."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,6 +20,8 @@ _GROUP_EQUAL = (
 ).split()
 LAYOUT_KEYWORDS = (*_SWITCHES, "group_equal", "group_partial", "effect_coding")
 _MISSING = {"fiml": "fiml", "ml": "fiml", "ml.x": "fiml", "fiml.x": "fiml", "listwise": "listwise"}
+MAX_CLASSES = 20
+_STUDENT_T = re.compile(r"student_t\(\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*\)")
 _NOT_BUILT = {
     "sampling_weights": "Sampling weights are not supported.",
     "rotation": "Exploratory blocks and rotation are not supported.",
@@ -40,11 +43,21 @@ class Options:
     parameterization: str = "theta"
     meanstructure: bool | None = None
     link: str = "probit"
+    classes: int | None = None
+    class_covariates: tuple[str, ...] = ()
+    latent_dist: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def latent_df(self) -> dict[str, float]:
+        """The degrees of freedom of each latent variable that is not normal."""
+        found = {name: _STUDENT_T.fullmatch(text) for name, text in self.latent_dist.items()}
+        return {name: float(match[1]) for name, match in found.items() if match}
 
 
 def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
     """Options from a user's keywords. `also_known` only helps to suggest a spelling."""
-    _choice("kind", kind, KINDS)
+    if kind != "cdm":
+        _choice("kind", kind, KINDS)
     rest = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in given.items()
@@ -59,8 +72,11 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
     ):
         if name == "effect_coding" and isinstance(rest.get(name), bool):
             layout[name] = rest.pop(name)
-        elif values := _names(name, rest.pop(name, ())):
-            layout[name] = tuple(_choice(name, value, choices) for value in values)
+        elif name in rest:
+            values = tuple(_choice(name, value, choices) for value in _names(name, rest.pop(name)))
+            # An empty group_equal overrides a mixture's defaults.
+            if values or (name == "group_equal" and "classes" in rest):
+                layout[name] = values
     if partial := _names("group_partial", rest.pop("group_partial", ())):
         layout["group_partial"] = tuple("".join(name.split()) for name in partial)
     ordered, labels = rest.pop("ordered", False), rest.pop("group_label", None)
@@ -78,7 +94,11 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         meanstructure=_switch("meanstructure", rest.pop("meanstructure"))
         if "meanstructure" in rest
         else None,
+        classes=_classes(rest.pop("classes", None)),
+        class_covariates=_names("class_covariates", rest.pop("class_covariates", ())),
+        latent_dist=_latent_dist(rest.pop("latent_dist", {})),
     )
+    _check_family(options)
     coding = layout.get("effect_coding") or ()
     if layout.get("std_lv") and (coding is True or "loadings" in coding):
         raise ModelError("std_lv and effect_coding each set the factors' scales. Choose one.")
@@ -107,6 +127,56 @@ def with_means(kind: str, options: Options, has_means: bool, mentions_means: boo
         # lavaan() would fix every intercept at zero, once told that there is a mean structure.
         return replace(options, layout={"int_ov_free": True, **options.layout})
     return options
+
+
+def _classes(value: Any) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or value not in [*range(1, MAX_CLASSES + 1)]:
+        raise ModelError(f"classes must be a whole number from 1 to {MAX_CLASSES}, not {value!r}.")
+    return int(value)
+
+
+def _latent_dist(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise ModelError(
+            'latent_dist must map latent variables to distributions, as in {"f": "student_t(4)"}.'
+        )
+    for name, text in value.items():
+        match = _STUDENT_T.fullmatch(text.strip()) if isinstance(text, str) else None
+        if not (match and float(match[1]) > 0) and str(text).strip() != "normal":
+            raise ModelError(
+                f'latent_dist for {name!r} cannot be {text!r}. Use "normal", or "student_t(4)" with '
+                "any positive degrees of freedom. For a skewed or two-peaked factor, use classes=."
+            )
+    return {str(name): text.strip() for name, text in value.items()}
+
+
+def _check_family(options: Options) -> None:
+    """Refuse the combinations of families that have no likelihood here."""
+    covariates = options.class_covariates
+    if covariates and options.classes is None:
+        raise ModelError("class_covariates needs the number of latent classes, as in classes=2.")
+    if len(set(covariates)) < len(covariates):
+        raise ModelError(f"class_covariates names a column twice: {listing(covariates)}.")
+    if options.latent_df and options.link != "probit":
+        raise ModelError(
+            f'latent_dist is not supported with link="{options.link}". Use link="probit".'
+        )
+    if options.classes is None:
+        return
+    if options.group is not None or options.group_label is not None:
+        raise ModelError(
+            "classes= is not supported with group=. Code the groups as 0/1 columns, and name them "
+            "in class_covariates or as predictors."
+        )
+    for name, given in (
+        ("cluster=", options.cluster is not None),
+        ("latent_dist=", bool(options.latent_df)),
+        ('parameterization="delta"', options.parameterization == "delta"),
+    ):
+        if given:
+            raise ModelError(f"classes= is not supported with {name}. Leave out one of them.")
 
 
 def _switch(name: str, value: Any) -> bool:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import pandas as pd
 
+from lavbridge.errors import ModelError, suggestion
 from lavbridge.model.constraints import Relations, relate
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import assign_priors
@@ -17,6 +19,16 @@ from lavbridge.model.priors import Prior
 from lavbridge.model.program import Program, write_program
 from lavbridge.model.table import Role, Row, table_rows
 from lavbridge.model.units import Units, find_units
+
+
+class Family(StrEnum):
+    """The kinds of model, each with a likelihood, samplers and results of its own."""
+
+    NORMAL = "normal"  # continuous variables and probit items
+    LOGISTIC = "logistic"
+    HEAVY_TAILED = "heavy_tailed"
+    MIXTURE = "mixture"  # whatever the link
+    CDM = "cdm"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +54,27 @@ class Spec:
     def link(self) -> str:
         """How ordinal items respond to their causes: "probit", "logit" or "gpcm"."""
         return self.layout.options.link
+
+    @property
+    def family(self) -> Family:
+        """Which kind of model this is."""
+        if self.layout.kind == "cdm":
+            return Family.CDM
+        if self.layout.options.classes is not None:
+            return Family.MIXTURE
+        if self.latent_df:
+            return Family.HEAVY_TAILED
+        return Family.NORMAL if self.link == "probit" else Family.LOGISTIC
+
+    @property
+    def n_classes(self) -> int:
+        """The number of latent classes, which are a mixture's blocks. Any other model has one."""
+        return self.layout.options.classes or 1
+
+    @property
+    def latent_df(self) -> dict[str, float]:
+        """The degrees of freedom of each latent variable that has a Student t distribution."""
+        return self.layout.options.latent_df
 
     def named_priors(self) -> dict[str, Prior]:
         """Each prior by its leader's name, as `assemble` takes them to hold defaults fixed."""
@@ -72,6 +105,11 @@ def assemble(
     rows, covariates = table_rows(layout, data)
     relations = relate(rows, layout)
     graph = replace(path_graph(rows, covariates, data), thresholds_rise=link != "gpcm")
+    for name in set(layout.options.latent_dist) - set(graph.latent):
+        raise ModelError(
+            f"latent_dist names {name!r}, which is not a latent variable of the model."
+            + suggestion(name, graph.latent)
+        )
     check_groups(graph, data)
     check_scales(layout, rows, relations, graph)
     units = find_units(rows, relations, data, ITEM_UNITS[link])

@@ -23,7 +23,8 @@ def starting_values(
     factors = defaultdict(list)
     for k, row in enumerate(rows):
         if (
-            row.op == "=~"
+            row.is_cell
+            and row.op == "=~"
             and (row.free or row.value != 0)
             and not _is_shrunk(row, priors.get(k), units)
         ):
@@ -32,6 +33,7 @@ def starting_values(
             start[k] = units.of(row) * (0.5 if row.level == 1 else 0.2)
         elif row.free and row.role is Role.THRESHOLD:
             counts = data.description.category_counts[row.lhs]
+            counts = np.where(counts > 0, counts, 0.5)
             share = float(counts[: int(row.rhs[1:])].sum() / counts.sum())
             start[k] = 1.3 * units.of(row) * NormalDist().inv_cdf(share)
     correlation = data.description.correlation
@@ -42,7 +44,8 @@ def starting_values(
             if rows[k].free:
                 start[k] = sign * size * units.of(rows[k])
     for k, row in enumerate(rows):
-        if row.free and not math.isnan(row.value) and row.op not in ("~1", "|"):
+        from_mean = row.is_cell and row.op in ("~1", "|")
+        if row.free and not math.isnan(row.value) and not from_mean:
             start[k] = row.value
     _set_means(start, rows, graph, units)
     return start

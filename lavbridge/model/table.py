@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from lavbridge.errors import DataError, ModelError, listing, suggestion
+from lavbridge.model.auxiliary import AUXILIARY, COMPUTED, table_records
 from lavbridge.model.data import Data
 from lavbridge.model.layout import Layout, refuse_unknown
 from lavbridge.model.priors import Prior, parse_prior
@@ -16,6 +17,7 @@ CONSTRAINT_OPERATORS = ("==", "<", ">")
 _MATRICES = {
     "lambda": "lambda", "beta": "beta", "gamma": "beta", "theta": "theta", "psi": "psi",
     "cov.x": "psi", "nu": "nu", "alpha": "alpha", "mean.x": "nu", "tau": "tau", "delta": "", "": "",
+    COMPUTED: "",
 }  # fmt: skip
 
 
@@ -28,6 +30,7 @@ class Role(StrEnum):
     THRESHOLD = "threshold"
     SCALE = "scale"  # lavaan's ~*~, which the theta parameterization does not use
     DEFINED = "defined"
+    AUXILIARY = "auxiliary"  # a parameter that is no cell of the path graph; its `op` is any text
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,14 @@ class Row:
     bounds: tuple[float, float]
     exogenous: bool  # a moment of a covariate under fixed_x
     modelled_covariate: bool = False  # such a moment, freed because we cannot condition on it
+    computed: bool = False  # a defined row that is no expression: its family works it out
+    unit: float = 1.0  # an auxiliary row's
+    default: Prior | None = None  # an auxiliary row's
+
+    @property
+    def is_cell(self) -> bool:
+        """Whether the row has a place in the path graph."""
+        return self.role not in (Role.DEFINED, Role.SCALE, Role.AUXILIARY)
 
     @property
     def name(self) -> str:
@@ -75,8 +86,8 @@ class Row:
 def table_rows(layout: Layout, data: Data) -> tuple[tuple[Row, ...], tuple[str, ...]]:
     """The rows without the constraints, and the covariates that the likelihood conditions on."""
     table = layout.table
-    refuse_unknown(table["op"], list(table), [])
-    records = [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
+    records = table_records(table)
+    refuse_unknown([r["op"] for r in records if r["mat"] != AUXILIARY], list(table), [])
     n_blocks, n_levels = max(table["block"]), 1 if layout.options.cluster is None else 2
     if n_blocks != data.n_groups * n_levels:
         raise ModelError(
@@ -85,11 +96,11 @@ def table_rows(layout: Layout, data: Data) -> tuple[tuple[Row, ...], tuple[str, 
         )
     observed = set(data.names)
     rows = [
-        _row(record, n_levels, observed)
+        _auxiliary_row(record) if record["mat"] == AUXILIARY else _row(record, n_levels, observed)
         for record in _without_placeholders(records, n_levels)
         if record["op"] not in CONSTRAINT_OPERATORS
     ]
-    _check_ordinal_rows(rows, data)
+    _check_ordinal_rows([row for row in rows if row.is_cell], data)
     for name, count in Counter(row.name for row in rows if row.role is not Role.DEFINED).items():
         if count > 1:
             raise ModelError(f"Two rows would both be called {name}. Rename the variable.")
@@ -178,6 +189,24 @@ def _row(record: dict[str, Any], n_levels: int, observed: set[str]) -> Row:
             upper if free and upper < math.inf else math.inf,
         ),
         exogenous=bool(record["exo"]) and op in ("~~", "~1") and not free,
+        computed=record["mat"] == COMPUTED,
+    )
+
+
+def _auxiliary_row(record: dict[str, Any]) -> Row:
+    return Row(
+        **{name: record[name] for name in ("lhs", "op", "rhs", "label", "plabel", "prior_class")},
+        group=int(record["block"]),
+        level=1,
+        block=int(record["block"]) - 1,
+        role=Role.AUXILIARY,
+        free=record["free"] > 0,
+        value=float(record["ustart"]),
+        prior=None,
+        bounds=(record["lower"], record["upper"]),
+        exogenous=False,
+        unit=record["unit"],
+        default=parse_prior(record["default"]) if record["default"] else None,
     )
 
 

@@ -70,9 +70,7 @@ class Transform:
         self._placed_cells: set[int] = set()
         self._placed_limits: set[Limit] = set()
         rank = {k: n for n, k in enumerate(self._cell)}
-        order = sorted(
-            self._index, key=lambda k: (_ORDER[rows[k].role] + (rows[k].op == "~1"), rank.get(k, k))
-        )
+        order = sorted(self._index, key=lambda k: (_stage(rows[k]), rank.get(k, k)))
         self._limits = self._assign(limits, {k: n for n, k in enumerate(order)})
         for k in order:
             self.resolver.row(k)
@@ -202,7 +200,7 @@ class Transform:
 
     def _shift(self, k: int) -> Value:
         """What an intercept must offset, or a threshold follow, for its variable's mean to stay put."""
-        if self._rows[k].op not in ("~1", "|"):
+        if k not in self._place or self._rows[k].op not in ("~1", "|"):
             return self.writer.value(0.0)
         (block, node), levels = self._place[k], self._graph.n_levels
         others = [
@@ -237,6 +235,11 @@ class Transform:
         if leaving_out < 0:
             self._means[block, node] = mean
         return mean
+
+
+def _stage(row: Row) -> int:
+    """Parameters are placed stage by stage, as later ones' origins and bounds use earlier ones."""
+    return _ORDER[row.role] + (row.op == "~1") if row.is_cell else max(_ORDER.values()) + 1
 
 
 def _incoming(graph: Graph) -> dict[tuple[int, int], list[tuple[int, int]]]:

@@ -23,6 +23,8 @@ class Units:
 
     def of(self, row: Row) -> float:
         """The unit of a row's value."""
+        if row.role is Role.AUXILIARY:
+            return row.unit
         target = self.size[row.level, row.target]
         if row.op in ("~1", "|", "~*~"):
             return target
@@ -44,10 +46,10 @@ def find_units(
     paths = [
         (k, row)
         for k, row in enumerate(rows)
-        if row.op in ("=~", "~") and (row.free or row.value != 0)
+        if row.is_cell and row.op in ("=~", "~") and (row.free or row.value != 0)
     ]
     latent = list(
-        dict.fromkeys((row.level, row.lhs) for row in rows if row.level and row.lhs not in sds)
+        dict.fromkeys((row.level, row.lhs) for row in rows if row.is_cell and row.lhs not in sds)
     )
     while unknown := [key for key in latent if key not in size]:
         for rule in (_by_marker, _by_variance, _by_tie, _by_indicators):
@@ -134,7 +136,9 @@ def _reach(rows: Sequence[Row], paths: _Paths, data: Data, keys: list[Key]) -> d
         zip(data.names, (abs(about.pooled_mean) / about.pooled_sd).tolist(), strict=True)
     )
     distance |= dict.fromkeys(data.categories, 0.0)
-    absorbed = {row.lhs for row in rows if row.op == "~1" and (row.free or row.exogenous)}
+    absorbed = {
+        row.lhs for row in rows if row.is_cell and row.op == "~1" and (row.free or row.exogenous)
+    }
     pinned = max((far for name, far in distance.items() if name not in absorbed), default=0.0)
     causes: dict[str, set[str]] = defaultdict(set)
     for _, row in paths:
