@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from lavbridge import capacity
 from lavbridge.arrays import Floats
 from lavbridge.backends.settings import Settings
 from lavbridge.density.orientation import align, oriented_mode
@@ -74,7 +75,8 @@ def run(spec: Spec, sampler: Sampler, settings: Settings, *, prior_only: bool = 
     first = settings.draws or (
         FIRST_COSTLY_DRAWS if sampler.draw_cost > COSTLY_MICROSECONDS else FIRST_DRAWS
     )
-    cap, batch = settings.draws or MAX_GROWTH * first, sampler.draw(first)
+    most = capacity.most_draws(settings.chains, len(spec.rows), first)
+    cap, batch = settings.draws or min(MAX_GROWTH * first, most), sampler.draw(first)
     while True:
         if batch.n_divergent and sampler.retune():
             batch = sampler.draw(first)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lavbridge import capacity
 from lavbridge.errors import DataError, ModelError, listing, suggestion
 
 KINDS = ("cfa", "sem", "growth", "lavaan")
@@ -20,7 +21,6 @@ _GROUP_EQUAL = (
 ).split()
 LAYOUT_KEYWORDS = (*_SWITCHES, "group_equal", "group_partial", "effect_coding")
 _MISSING = {"fiml": "fiml", "ml": "fiml", "ml.x": "fiml", "fiml.x": "fiml", "listwise": "listwise"}
-MAX_CLASSES = 20
 _STUDENT_T = re.compile(r"student_t\(\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*\)")
 _NOT_BUILT = {
     "sampling_weights": "Sampling weights are not supported.",
@@ -132,8 +132,10 @@ def with_means(kind: str, options: Options, has_means: bool, mentions_means: boo
 def _classes(value: Any) -> int | None:
     if value is None:
         return None
-    if isinstance(value, bool) or value not in [*range(1, MAX_CLASSES + 1)]:
-        raise ModelError(f"classes must be a whole number from 1 to {MAX_CLASSES}, not {value!r}.")
+    whole = type(value) is int or (type(value) is float and value.is_integer())
+    if not whole or value < 1:
+        raise ModelError(f"classes must be a whole number from 1 up, not {value!r}.")
+    capacity.check("classes", int(value))
     return int(value)
 
 
