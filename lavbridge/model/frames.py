@@ -37,7 +37,7 @@ def from_frame(
     and their categories, in place of those that the frame shows.
     """
     check_frame(frame, variables)
-    names = tuple(variables.observed)
+    names = tuple(dict.fromkeys([*variables.observed, *options.class_covariates]))
     ordinal = ordinal_names(frame, variables, options) if held is None else list(held)
     check_items(ordinal, variables, options)
     if options.group_label is not None:
@@ -47,7 +47,7 @@ def from_frame(
     categories = held or {name: _categories(column(frame, name)) for name in ordinal}
     values = encode(frame, names, categories)
     holes = np.isnan(values)
-    used = rows_used(holes, options)
+    used = _with_class_covariates(rows_used(holes, options), holes, names, options)
     check_rows(names, len(frame) - holes.sum(axis=0), len(frame), int(used.sum()), options)
     if not used.all():
         kept = frame[used]
@@ -166,6 +166,19 @@ def check_named_groups(found: Sequence[str], options: Options) -> None:
 def rows_used(holes: Bools, options: Options) -> Bools:
     """Which rows have enough observed cells to count."""
     return np.asarray(~(holes.any if options.missing == "listwise" else holes.all)(axis=1))
+
+
+def _with_class_covariates(
+    used: Bools, holes: Bools, names: tuple[str, ...], options: Options
+) -> Bools:
+    """Membership is conditional on its covariates, so a row needs them all."""
+    lacking = used & holes[:, [names.index(name) for name in options.class_covariates]].any(axis=1)
+    if lacking.any() and (used & ~lacking).any():
+        warn(
+            f"{lacking.sum():,} row(s) with a missing value in class_covariates "
+            f"({listing(options.class_covariates)}) are left out. To keep them, impute it."
+        )
+    return used & ~lacking
 
 
 def check_rows(
