@@ -1,4 +1,4 @@
-"""Syntax from a Q-matrix."""
+"""Checks a Q-matrix, and writes lavaan syntax from one."""
 
 import re
 
@@ -34,6 +34,12 @@ def _check(q: pd.DataFrame) -> None:
         raise DataError(
             f"The Q-matrix needs item and factor names that lavaan can read, not {listing(map(repr, bad))}."
         )
+    check_cells(q)
+
+
+def check_cells(q: pd.DataFrame) -> None:
+    """Refuse repeated names, values other than 0 and 1, and an empty row or column."""
+    names = [*q.index, *q.columns]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise DataError(f"The Q-matrix repeats the name {listing(sorted(repeated))}.")
     if len(bad_columns := q.columns[~q.isin([0, 1]).all()]):
@@ -41,4 +47,6 @@ def _check(q: pd.DataFrame) -> None:
             f"The Q-matrix must hold only 0 and 1, but does not under {listing(bad_columns)}."
         )
     if empty := [*q.index[~(q == 1).any(axis=1)], *q.columns[~(q == 1).any()]]:
-        raise DataError(f"The Q-matrix has no 1 for {listing(empty)}.")
+        raise DataError(
+            f"The Q-matrix has no 1 for {listing(empty)}. Each row and each column needs one."
+        )

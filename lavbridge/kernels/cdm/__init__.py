@@ -1,0 +1,1 @@
+"""Cognitive diagnosis: binary items that depend on a profile of mastered attributes."""

@@ -1,0 +1,1 @@
+"""Cognitive diagnosis models, which are laid out from a Q-matrix instead of by lavaan."""

@@ -1,0 +1,43 @@
+"""From a user's arguments to a `Spec`, without R."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.errors import DataError
+from lavbridge.model.cdm.reading import read_design
+from lavbridge.model.cdm.table import PRIOR_CLASSES, description, parameter_table
+from lavbridge.model.defaults import class_priors
+from lavbridge.model.frames import check_frame, from_frame
+from lavbridge.model.layout import Layout, Variables
+from lavbridge.model.options import checked_options
+from lavbridge.model.spec import Spec, assemble
+
+
+def cdm_spec(
+    data: Any, q: Any, rule: str, hierarchy: Any, priors: Mapping[str, str] | None, missing: str
+) -> Spec:
+    """Check everything, and assemble the model."""
+    options = checked_options("cdm", {"missing": missing})
+    by_class = class_priors(priors, known=PRIOR_CLASSES)
+    frame = _as_frame(data)
+    design = read_design(frame, q, rule, hierarchy)
+    categories = dict.fromkeys(design.items, (0, 1))
+    prepared = from_frame(frame, _variables(list(design.items)), options, held=categories)
+    layout = Layout(description(design), "cdm", options, parameter_table(design), design.details())
+    return assemble(layout, prepared, by_class)
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return pd.DataFrame(data, columns=[f"item{j + 1}" for j in range(data.shape[1])])
+    check_frame(data, _variables([]))
+    if not len(data):
+        raise DataError("The data have no rows.")
+    return data.rename(columns=str)
+
+
+def _variables(items: list[str]) -> Variables:
+    return Variables(items, items, latent=[], operators=[], columns=[], blocks=[])
