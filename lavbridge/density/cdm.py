@@ -27,11 +27,12 @@ class DrawnProfiles(NamedTuple):
     cost: float  # the rough microseconds of drawing every profile
 
 
-def profiles_likelihood(spec: Spec, values: Floats | None = None) -> Profiles:
+def profiles_likelihood(spec: Spec, answers: Floats | None = None) -> Profiles:
     """The likelihood with the profiles summed out, of the model's rows or of others (case, item)."""
     design = design_of(spec)
     items, (population, shares) = _items(design), population_of(spec, design)
-    walk, responses = _walk(design), _responses(cases_of(spec).values if values is None else values)
+    walk = _walk(design)
+    responses = _responses(cases_of(spec).values if answers is None else answers)
     n_profiles, n_cells, n_regions = len(walk.parent), items.start[-1], walk.crossed.items.max() + 1
     sums = Sums(np.zeros((n_profiles, BLOCK)), np.zeros((n_regions, BLOCK)), *np.zeros((2, BLOCK)))
     work = ProfilesWork(

@@ -6,12 +6,13 @@ Each function maps over any leading axes.
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.density.prevalence import set_prevalences
 from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.structure import Structure, moments_each, new_implied
 from lavbridge.kernels.tape import constrain_each, evaluate_each, new_slots, unconstrain_each
 from lavbridge.model.constraints import defined_values
 from lavbridge.model.graph import Graph
-from lavbridge.model.spec import Spec
+from lavbridge.model.spec import Family, Spec
 from lavbridge.model.table import Role
 
 
@@ -58,6 +59,8 @@ def set_defined(spec: Spec, values: Floats) -> None:
     for k, row in enumerate(spec.rows):
         if row.role is Role.DEFINED and not row.computed:
             values[..., k] = defined[row.lhs]
+    if spec.family is Family.CDM:
+        set_prevalences(spec, values)
 
 
 def structure_of(graph: Graph) -> Structure:

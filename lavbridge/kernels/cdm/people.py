@@ -29,9 +29,7 @@ def region_chances(model: Profiles, values: Floats, out: Floats) -> None:
 
 
 @entry
-def draw_profiles(
-    model: Profiles, values: Floats, order: Ints, uniform: Floats, out: Ints
-) -> None:
+def draw_profiles(model: Profiles, values: Floats, order: Ints, uniform: Floats, out: Ints) -> None:
     """Each case's profile, by inverting its distribution. `order` sorts the cases by pattern."""
     sums, block = model.work.sums, -1
     set_chances(model, values)

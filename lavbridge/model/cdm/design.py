@@ -63,7 +63,9 @@ class Design:
     def terms(self) -> list[int]:
         """The sets that have an effect on the shares. One with a member's prerequisite would add nothing."""
         n = len(self.attributes)
-        sizes = range(1, min(n, SATURATED_PROFILES.bit_length() - 1 if self.is_saturated else 2) + 1)
+        sizes = range(
+            1, min(n, SATURATED_PROFILES.bit_length() - 1 if self.is_saturated else 2) + 1
+        )
         codes = [sum(1 << k for k in ks) for size in sizes for ks in combinations(range(n), size)]
         return [code for code in codes if self.foremost(code) == code]
 

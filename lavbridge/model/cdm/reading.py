@@ -114,7 +114,9 @@ def _attribute_names(columns: pd.Index) -> list[str]:
                 "with 1, :, ~ and |. Rename that column of the Q-matrix."
             )
         if f"{name}_sd" in names:
-            raise DataError(f"scores() would have two columns called {name}_sd. Rename one attribute.")
+            raise DataError(
+                f"scores() would have two columns called {name}_sd. Rename one attribute."
+            )
     return names
 
 

@@ -22,9 +22,13 @@ def item_parameters(design: Design, item: int) -> list[Auxiliary]:
     parameters = [Auxiliary(name, "~1", "", "intercept", "normal(0,3)", -1.4, unit=_LOGIT_UNIT)]
     for code in design.effects(item)[1:]:
         is_main = design.foremost(code).bit_count() == 1
-        kind, start = ("main", 2.8 / design.needs[item].bit_count()) if is_main else ("interaction", 0)
+        kind, start = (
+            ("main", 2.8 / design.needs[item].bit_count()) if is_main else ("interaction", 0)
+        )
         source = ":".join(design.names(code))
-        parameters.append(Auxiliary(name, "~", source, kind, "normal(0,3)", start, unit=_LOGIT_UNIT))
+        parameters.append(
+            Auxiliary(name, "~", source, kind, "normal(0,3)", start, unit=_LOGIT_UNIT)
+        )
     return parameters
 
 
@@ -63,7 +67,9 @@ def description(design: Design) -> str:
     """The model in words, where other models have their syntax."""
     lines = [f"# Cognitive diagnosis, rule {design.rule}"]
     for k, name in enumerate(design.attributes):
-        items = [item for item, code in zip(design.items, design.needs, strict=True) if code >> k & 1]
+        items = [
+            item for item, code in zip(design.items, design.needs, strict=True) if code >> k & 1
+        ]
         lines.append(f"{name} =~ {' + '.join(items)}")
     for name, code in zip(design.attributes, design.prerequisites, strict=True):
         lines += [f"{before} -> {name}" for before in design.names(design.foremost(code))]
