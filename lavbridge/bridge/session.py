@@ -1,18 +1,23 @@
 """Starts R once, and calls the functions in `r_helpers/` with plain Python values."""
 
+import atexit
 import logging
+import os
 import re
 import sys
 import threading
+import warnings
+import weakref
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lavbridge.errors import SetupError
+from lavbridge.interrupts import interrupts_held
 from lavbridge.resources import shipped
 
 OLDEST_R = (4, 5)
@@ -20,6 +25,17 @@ OLDEST_LAVAAN = (0, 7, 2)
 _GET_R = "Install R 4.5 or later and put it on the PATH or set R_HOME, or use ./run in a clone."
 _GET_LAVAAN = 'In R, run install.packages("lavaan").'
 _ONE_CALL_AT_A_TIME = threading.RLock()
+# rpy2 takes no lock to release an R object, which would corrupt R while another thread runs it.
+# The objects that we hand out wait here, once unused, for the next call.
+_UNUSED: list[Any] = []
+
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit R in the middle of another thread's call.
+    os.register_at_fork(
+        before=_ONE_CALL_AT_A_TIME.acquire,
+        after_in_parent=_ONE_CALL_AT_A_TIME.release,
+        after_in_child=_ONE_CALL_AT_A_TIME.release,
+    )
 
 
 class RError(Exception):
@@ -42,15 +58,37 @@ class _Session(NamedTuple):
 def call(function: str, *, convert: bool = True, **arguments: Any) -> Reply:
     """Call a function from `r_helpers/R/bridge-*.R`. Without `convert`, its value stays in R."""
     with _ONE_CALL_AT_A_TIME:
-        ri, helpers, _ = _session()
-        outcome = helpers["guarded"](helpers[function], _to_r(ri, arguments))
-        parts = dict(zip(outcome.names, outcome, strict=True))
-        if "interrupted" in parts:
-            raise KeyboardInterrupt
-        if "error" in parts:
-            raise RError(_tidy(parts["error"][0]))
-        value = _from_r(ri, parts["value"]) if convert else parts["value"]
-        return Reply(value, [_tidy(text[0]) for text in parts["warnings"]])
+        started = _session()
+        _UNUSED.clear()
+        try:
+            with interrupts_held(partial(_interrupt_r, started.rinterface, True)):
+                outcome = _outcome(started, function, arguments, convert)
+        finally:
+            _interrupt_r(started.rinterface, False)
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def _outcome(
+    started: _Session, function: str, arguments: Mapping[str, Any], convert: bool
+) -> Reply | BaseException:
+    """Returns an error rather than raise it, as its traceback would keep R objects past the lock."""
+    ri, helpers, _ = started
+    outcome = helpers["guarded"](helpers[function], _to_r(ri, arguments))
+    parts = dict(zip(outcome.names, outcome, strict=True))
+    if "interrupted" in parts:
+        return KeyboardInterrupt()
+    if "error" in parts:
+        return RError(_tidy(parts["error"][0]))
+    value = _from_r(ri, parts["value"]) if convert else parts["value"]
+    if not convert and value is not ri.NULL:
+        weakref.finalize(value, _UNUSED.append, value.__sexp__)
+    return Reply(value, [_tidy(text[0]) for text in parts["warnings"]])
+
+
+def _interrupt_r(ri: Any, pending: bool) -> None:
+    setattr(ri.openrlib.rlib, "UserBreak" if os.name == "nt" else "R_interrupts_pending", pending)
 
 
 def is_r_object(value: object) -> bool:
@@ -85,7 +123,9 @@ def _session() -> _Session:
         return _start()
 
 
+@interrupts_held()  # rpy2 also sets a handler of its own, which would leave R deaf under reticulate
 def _start() -> _Session:
+    warnings.filterwarnings("ignore", "R is not initialized by the main thread")
     logging.getLogger("rpy2").setLevel(logging.ERROR)
     try:
         import rpy2.rinterface as ri
@@ -93,6 +133,9 @@ def _start() -> _Session:
         ri.initr()
     except Exception as error:
         raise SetupError(f"R could not be started ({error}). {_GET_R}") from error
+    if hasattr(os, "register_at_fork"):
+        # In ending R, a child would delete the temporary folder that it shares with its parent.
+        os.register_at_fork(after_in_child=partial(atexit.unregister, ri.endr))
     helpers = ri.baseenv["new.env"](parent=ri.baseenv)
     for source in sorted((shipped("r_helpers") / "R").glob("bridge-*.R")):
         ri.baseenv["sys.source"](str(source), envir=helpers)

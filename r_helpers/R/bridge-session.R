@@ -61,11 +61,15 @@ call_lavaan <- function(kind, model, arguments) {
   eval(call, list2env(arguments, parent = baseenv()))
 }
 
-# A data frame from an installed package, as plain columns. Some come as the `data` of a list.
-package_data <- function(name, package) {
+# A data frame from an installed package, as plain columns. Some come as a `part` of a list.
+package_data <- function(name, package, part = "data") {
   found <- new.env()
   utils::data(list = name, package = package, envir = found)
   value <- get(name, envir = found, inherits = FALSE)
-  if (is.list(value) && !is.data.frame(value)) value <- value$data
+  if (is.list(value) && !is.data.frame(value)) {
+    value <- value[[part]] %||% stop("its parts are ", toString(names(value)), ".")
+  } else if (part != "data") {
+    stop("it is one table, without parts.")
+  }
   lapply(as.data.frame(value), function(x) if (is.numeric(x)) as.numeric(x) else as.character(x))
 }

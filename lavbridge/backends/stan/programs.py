@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,27 +48,57 @@ def source(program: str) -> str:
 
 
 def executable(program: str) -> Path:
-    """The compiled program. Of several processes that need it, one compiles and the others wait."""
-    from filelock import FileLock
-
+    """The compiled program: in the cache or, if that cannot be written, in a folder for this run."""
     text = source(program)
     key = hashlib.sha256(repr((text, _toolchain(), _MAKE_OPTIONS)).encode()).hexdigest()[:16]
-    path = (
-        cache_folder().absolute() / "stan" / f"{program}-{key}{'.exe' if os.name == 'nt' else ''}"
-    )
-    if path.exists():
-        return path
+    name = f"{program}-{key}{'.exe' if os.name == 'nt' else ''}"
+    folder = cache_folder().absolute() / "stan"
     try:
+        return _kept(program, text, folder / name)
+    except OSError as error:
+        problem = (
+            f"lavbridge cannot keep its compiled Stan program in {folder}: {error}. "
+            "Set LAVBRIDGE_CACHE to a folder that it can write to."
+        )
+    try:
+        spare = Path(_spare_folder().name) / name
+        if not spare.exists():
+            print(f"{problem} Until then, each run compiles again.", file=sys.stderr)
+        return _kept(program, text, spare)
+    except OSError as error:
+        raise SetupError(problem) from error
+
+
+@cache
+def _spare_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="lavbridge-", ignore_cleanup_errors=True)
+
+
+def _kept(program: str, text: str, path: Path) -> Path:
+    """Of several processes that need a program, one compiles and the others wait."""
+    from filelock import FileLock
+
+    if not _whole(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
+            if not _whole(path):
                 _compile(program, text, path)
-    except OSError as error:
-        raise SetupError(
-            f"Cannot keep the compiled Stan program in {path.parent}: {error}. "
-            "Set LAVBRIDGE_CACHE to a folder that you can write to."
-        ) from error
+                path.with_suffix(".sha256").write_bytes(_digest(path))
     return path
+
+
+def _whole(path: Path) -> bool:
+    """A damaged program could run, and give wrong numbers."""
+    try:
+        return os.access(path, os.X_OK) and path.with_suffix(".sha256").read_bytes() == _digest(
+            path
+        )
+    except OSError:
+        return False
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).hexdigest().encode()
 
 
 def _toolchain() -> tuple[object, ...]:

@@ -12,6 +12,7 @@ import lavbridge as lb
 from lavbridge.backends.stan import programs
 from tests.support.examples import holzinger
 
+BUILD = 'echo built >"$target"; chmod +x "$target"'
 COMPILE = "from lavbridge.backends.stan.programs import executable; print(executable('continuous'))"
 
 
@@ -53,14 +54,14 @@ def model():
 
 
 def test_of_two_processes_one_compiles_and_says_so(make, cache):
-    calls = make('sleep 2; echo built >"$target"')
+    calls = make(f"sleep 2; {BUILD}")
     (first, said), (second, also) = (p.communicate() for p in [compiling(cache), compiling(cache)])
     assert first == second and first.startswith(str(cache))
     assert len(calls.read_text().split()) == 1 and (said + also).count("compiling") == 1
 
 
 def test_another_source_is_compiled_anew(make, cache, monkeypatch):
-    calls, text = make('echo built >"$target"'), programs.source("continuous")
+    calls, text = make(BUILD), programs.source("continuous")
     first = programs.executable("continuous")
     assert programs.executable("continuous") == first
     monkeypatch.setattr(programs, "source", lambda name: text + "// changed")
@@ -91,10 +92,50 @@ def test_a_program_that_fails_is_quoted(make, cache, model):
         model.sample(backend="stan")
 
 
-def test_a_cache_that_cannot_be_written_is_named(cache, model):
-    cache.touch()
-    with pytest.raises(lb.SetupError, match="LAVBRIDGE_CACHE"):
-        model.sample(backend="stan")
+@pytest.fixture
+def builds(monkeypatch):
+    """The programs that a stand-in for the whole compiler has built."""
+    built = []
+
+    def build(stan_file):
+        built.append(stan_file.with_suffix(""))
+        built[-1].write_text("built")
+        built[-1].chmod(0o755)
+
+    monkeypatch.setattr(programs, "_run_compiler", build)
+    return built
+
+
+DAMAGE = {
+    "emptied": lambda path: path.write_text(""),
+    "altered": lambda path: path.write_text("bu1lt"),
+    "not executable": lambda path: path.chmod(0o644),
+    "no checksum": lambda path: path.with_suffix(".sha256").unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_program_is_compiled_again_once(builds, cache, damage):
+    path = programs.executable("continuous")
+    DAMAGE[damage](path)
+    assert programs.executable("continuous") == programs.executable("continuous") == path
+    assert len(builds) == 2 and path.read_text() == "built"
+
+
+def test_without_a_cache_to_write_to_each_run_compiles_once_and_says_so(builds, cache, capsys):
+    cache.touch()  # permissions would not stop root
+    programs._spare_folder.cache_clear()
+    path = programs.executable("continuous")
+    assert programs.executable("continuous") == path and path.read_text() == "built"
+    assert len(builds) == 1 and capsys.readouterr().err.count("LAVBRIDGE_CACHE") == 1
+
+
+def test_a_whole_program_is_used_without_writing(builds, cache):
+    path = programs.executable("continuous")
+    path.with_suffix(".lock").unlink()
+    before = {file: file.stat().st_mtime_ns for file in [*path.parent.iterdir(), path.parent]}
+    assert programs.executable("continuous") == path
+    assert before == {file: file.stat().st_mtime_ns for file in before}
 
 
 def test_without_cmdstan_only_sampling_in_stan_fails(model, tmp_path, monkeypatch):

@@ -78,6 +78,7 @@ def seen(page, folder):
     return in_browser(folder)
 
 
+@pytest.mark.browser
 def test_the_browser_shows_every_chapter_and_picture(seen):
     assert seen["chapters"] == [*CHAPTERS, "Versions and seed"]
     assert seen["targets"] == ["section"] * 8
@@ -86,12 +87,14 @@ def test_the_browser_shows_every_chapter_and_picture(seen):
     assert "The sampler converged." in seen["text"] and "Not shown" not in seen["text"]
 
 
+@pytest.mark.browser
 def test_names_and_labels_stay_text(seen):
     assert seen["title"] == TITLE
     assert all(text in seen["text"] for text in (TITLE, *GROUPS, "<i>tied</i>"))
     assert not {"script", "b", "i", "em"} & set(seen["tags"])
 
 
+@pytest.mark.browser
 def test_the_numbers_are_the_fits(fit, seen):
     ours = fit.parameters().query("op == '=~' and rhs == 'y4' and group == 2").iloc[0]
     theirs = fit.compare_lavaan().query("op == '=~' and rhs == 'y4' and group == 2").iloc[0]
