@@ -83,7 +83,7 @@ def test_a_spawned_process_fits(expected, monkeypatch):
 def in_fork(seed):
     """Leaving the pool kills a child that hangs."""
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply_async(first_loading, [seed]).get(120)
+        return pool.apply_async(first_loading, [seed]).get(60)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The saved fit: a netCDF file with ArviZ's groups, and a group `lavbridge` that holds the facts."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from lavbridge.errors import DataError, LavbridgeError
 from lavbridge.posterior.datatree import to_arviz
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.atomic import PathLike, replacing
-from lavbridge.posterior.files.saved import FORMAT_VERSION, check_version, dimensions, pack, unpack
+from lavbridge.posterior.files.saved import check_version, dimensions, pack, unpack
 from lavbridge.posterior.files.saved_data import Arrays
 
 _GROUP = "lavbridge"
@@ -29,7 +30,7 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     variables = {name: (dimensions(name), array) for name, array in arrays.items()}
     ours = xr.Dataset(
         variables | {"record": (("byte",), text)},
-        attrs={"format_version": FORMAT_VERSION, "sha256": _digest(arrays | {"record": text})},
+        attrs={"format_version": json.loads(record)["format_version"], "sha256": _digest(arrays | {"record": text})},
     )
     theirs = to_arviz(posterior).children
     groups = {name: theirs[name].to_dataset() for name in _ARVIZ_GROUPS if name in theirs}

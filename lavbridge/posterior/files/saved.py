@@ -21,7 +21,11 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.labels import to_json, untagged
 from lavbridge.posterior.files.saved_data import DATA_DIMENSIONS, Arrays, data_from, data_record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# A fit that needs nothing beyond these is saved as version 1, which earlier releases open too.
+_SINCE_VERSION_1 = (
+    "group group_label cluster ordered missing parameterization meanstructure link".split()
+)
 _RUN = ("backend", "seed", "n_warmup", "prior_only", "unidentified", "seconds")
 _STATISTIC = "statistic_"
 
@@ -51,6 +55,12 @@ def keywords(options: Options) -> dict[str, Any]:
     return dict(options.layout) | {name: x for name, x in vars(options).items() if name != "layout"}
 
 
+def _later_options(options: Options) -> dict[str, bool]:
+    """The options that version 1 lacks, and whether each is in use."""
+    usual = keywords(Options())
+    return {name: getattr(options, name) != usual[name] for name in usual.keys() - _SINCE_VERSION_1}
+
+
 def dimensions(array_name: str) -> tuple[str, ...]:
     """The names of the axes of one of the arrays that `pack` gives."""
     if array_name.startswith(_STATISTIC):
@@ -62,11 +72,13 @@ def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
     """A record in JSON, and some arrays. `values` has a column for each of the record's `rows`."""
     spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
     about_data, arrays = data_record(spec.data, include_data)
+    later = _later_options(layout.options)
+    is_later = any(later.values()) or layout.details or "moments_root" in arrays
     record = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 2 if is_later else 1,
         "syntax": layout.syntax,
         "kind": layout.kind,
-        "options": keywords(layout.options),
+        "options": {k: x for k, x in keywords(layout.options).items() if later.get(k, True)},
         "table": dict(layout.table),
         "class_priors": {name: str(prior) for name, prior in spec.by_class.items()},
         "rows": _rows(spec),
@@ -74,6 +86,8 @@ def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
         "run": {name: getattr(sample, name) for name in _RUN},
         "versions": versions(posterior),
     }
+    if layout.details:
+        record["details"] = dict(layout.details)
     arrays["values"] = posterior.values[..., spec.reported]
     arrays |= {_STATISTIC + name: values for name, values in sample.statistics.items()}
     return json.dumps(to_json(record), allow_nan=False), arrays
@@ -94,7 +108,7 @@ def unpack(text: str, arrays: Arrays) -> LoadedPosterior:
     check_version(record["format_version"])
     options = checked_options(record["kind"], record["options"])
     spec = assemble(
-        Layout(record["syntax"], record["kind"], options, record["table"]),
+        Layout(record["syntax"], record["kind"], options, record["table"], record.get("details", {})),
         data_from(record["data"], arrays),
         {name: parse_prior(text) for name, text in record["class_priors"].items()},
         held={row["name"]: parse_prior(row["prior"]) for row in record["rows"] if row["prior"]},
