@@ -47,6 +47,10 @@ class People:
         """
         return scores.scores(self._posterior, data, level, intercepts)
 
+    def classes(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Each row's posterior probability of each latent class: of the fitted rows, or of new ones."""
+        return scores.classes(self._posterior, data)
+
     def score_draws(
         self,
         data: pd.DataFrame | None = None,

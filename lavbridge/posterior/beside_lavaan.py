@@ -1,51 +1,41 @@
 """Results beside lavaan's own, and as a lavaan object."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lavbridge.arrays import Floats
 from lavbridge.bridge import lavaan
-from lavbridge.errors import LavbridgeWarning, ModelError
+from lavbridge.errors import ModelError, warn
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.tables import summarize
 
 
 def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
     """Each free row and `:=`: our mean and SD, lavaan's estimate and SE, and the gap in our SDs."""
-    _require_lavaans_link(posterior.spec, "compare_lavaan()")
+    if reason := why_not_lavaan(posterior.parts[0], "compare_lavaan()"):
+        raise ModelError(reason)
     spec, reported = posterior.spec, posterior.spec.reported
     rows, ours = [spec.rows[k] for k in reported], summarize(posterior.reported()[..., reported])
-    table, problem = lavaan.estimates(spec)
-    theirs: dict[tuple[Any, ...], tuple[float, float]] = {}
-    if table is None:
-        warnings.warn(
-            f"There is nothing to compare with: {problem}", LavbridgeWarning, stacklevel=3
-        )
-    else:
-        keys = zip(table["lhs"], table["op"], table["rhs"], table["block"], strict=True)
-        theirs = dict(zip(keys, zip(table["est"], table["se"], strict=True), strict=True))
-    estimate, se = np.array(
-        [theirs.get((r.lhs, r.op, r.rhs, r.block + 1), (np.nan, np.nan)) for r in rows]
-    ).T
+    estimate, se, problem = _pooled_estimates(posterior)
+    found = not np.isnan(estimate).all()
+    if not found:
+        warn(f"There is nothing to compare with: {problem}")
     notes = [
         problem
         or ("lavaan's variance is negative" if row.role is Role.VARIANCE and value < 0 else "")
         for row, value in zip(rows, estimate, strict=True)
     ]
-    if table is not None and np.isnan(se).all():
+    if found and np.isnan(se).all():
         notes = [
             note or "lavaan has no standard errors: the data may not identify the model"
             for note in notes
         ]
-    if (
-        table is not None
-        and spec.data.categories
-        and spec.layout.options.parameterization == "delta"
-    ):
+    if found and spec.data.categories and spec.layout.options.parameterization == "delta":
         notes = [note or _delta_note(spec, row) for note, row in zip(notes, rows, strict=True)]
         se[[_is_item_variance(spec, row) for row in rows]] = np.nan
     gap = (ours["mean"] - estimate) / np.where(ours["sd"] > 0, ours["sd"], np.nan)
@@ -55,12 +45,41 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
     ).reset_index(drop=True)
 
 
-def _require_lavaans_link(spec: Spec, what: str) -> None:
-    if spec.link != "probit":
-        raise ModelError(
-            f'{what} is not available with link="{spec.link}": lavaan would read the items as probit. '
-            "Use parameters(), draws() and irt()."
+def _pooled_estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
+    """Estimates and standard errors by Rubin's rules, and the first problem that lavaan had."""
+    estimates, errors, problems = zip(*(_estimates(p.spec) for p in posterior.parts), strict=True)
+    m = len(estimates)
+    between = (1 + 1 / m) * np.var(estimates, axis=0, ddof=1) if m > 1 else 0.0
+    se = np.sqrt(np.mean(np.square(errors), axis=0) + between)
+    return np.mean(estimates, axis=0), se, next(filter(None, problems), "")
+
+
+def _estimates(spec: Spec) -> tuple[Floats, Floats, str]:
+    table, problem = lavaan.estimates(spec)
+    theirs: dict[tuple[Any, ...], tuple[float, float]] = {}
+    if table is not None:
+        keys = zip(table["lhs"], table["op"], table["rhs"], table["block"], strict=True)
+        theirs = dict(zip(keys, zip(table["est"], table["se"], strict=True), strict=True))
+    rows = [spec.rows[k] for k in spec.reported]
+    estimate, se = np.array(
+        [theirs.get((r.lhs, r.op, r.rhs, r.block + 1), (np.nan, np.nan)) for r in rows]
+    ).T
+    return estimate, se, problem
+
+
+def why_not_lavaan(posterior: Posterior, what: str = "A lavaan object") -> str:
+    """Why lavaan cannot stand for this fit, or nothing if it can."""
+    data = posterior.spec.data
+    try:
+        posterior.family.require(Trait.NORMAL, what, "Use parameters() and draws().")
+        posterior.require_one_data_set(what, "lavaan holds one data set")
+    except ModelError as error:
+        return str(error)
+    if data.cases is None and data.description.incomplete.any():
+        return (
+            f"{what} needs the rows of data with missing cells, but the fit has only their moments."
         )
+    return ""
 
 
 def _is_item_variance(spec: Spec, row: Row) -> bool:
@@ -79,7 +98,8 @@ def _delta_note(spec: Spec, row: Row) -> str:
 
 def to_r(posterior: Posterior) -> Any:
     """A lavaan object with the posterior means as estimates and their covariance as `vcov`."""
-    _require_lavaans_link(posterior.spec, "A lavaan object")
+    if reason := why_not_lavaan(posterior):
+        raise ModelError(reason)
     values = posterior.reported().reshape(-1, len(posterior.spec.rows))
     covariance = np.atleast_2d(np.cov((values - values[0]).T))
     return lavaan.lavaan_object(posterior.spec, summarize(values)["mean"], covariance)

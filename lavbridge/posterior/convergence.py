@@ -1,5 +1,7 @@
 """Whether a fit can be trusted, in words."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lavbridge.diagnostics import MAX_RHAT, MIN_ESS
@@ -9,6 +11,25 @@ from lavbridge.posterior.draws import Posterior
 
 def problems(posterior: Posterior) -> list[str]:
     """A sentence for each reason to doubt the draws; none if they converged."""
+    return _of_each(posterior, _problems)
+
+
+def cautions(posterior: Posterior) -> list[str]:
+    """What the model's family has to say against the fit, such as that a class is empty."""
+    return _of_each(posterior, lambda part: part.family.cautions(part))
+
+
+def _of_each(posterior: Posterior, sentences: Callable[[Posterior], list[str]]) -> list[str]:
+    """Imputations are judged apart. Only the first with something wrong is described."""
+    found = {k: own for k, part in enumerate(posterior.parts, 1) if (own := sentences(part))}
+    if not found or not posterior.imputed:
+        return found.get(1, [])
+    first, *others = found
+    also = [f"See also imputation(s) {listing(others)} of {len(posterior.parts)}."] * bool(others)
+    return [f"In imputation {first}: {sentence}" for sentence in found[first]] + also
+
+
+def _problems(posterior: Posterior) -> list[str]:
     sample, rows = posterior.sample, posterior.spec.rows
     if sample.prior_only and not sample.n_warmup and not sample.statistics:
         return []

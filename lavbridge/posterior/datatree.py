@@ -14,7 +14,6 @@ from lavbridge.posterior.measures.covariates import outcomes
 from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
 from lavbridge.posterior.measures.likelihood import casewise_draws
 from lavbridge.posterior.measures.sensitivity import stated_log_prior
-from lavbridge.posterior.people.layers import to_codes
 from lavbridge.posterior.people.unseen import replicates
 
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
@@ -35,6 +34,9 @@ def to_arviz(
     import xarray as xr
 
     spec, sample = posterior.spec, posterior.sample
+    if log_likelihood or predictive or observed:
+        what = "to_arviz() with log_likelihood, predictive or observed"
+        posterior.require_one_data_set(what, "ArviZ would take the imputations for one data set")
     step = 1 if draws is None else step_for(posterior, whole_number("draws", draws, 1))
     groups = _drawn_groups(posterior, step, predictive)
     if log_likelihood:
@@ -82,13 +84,12 @@ def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str
 def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
     """Each outcome (chain, draw, row), with the data's holes, and ordinal items as codes."""
     spec = posterior.spec
-    values = posterior.values[:, ::step]
-    group = cases_of(posterior.spec).group
+    values = posterior.reported()[:, ::step]
     holes = np.isnan(cases_of(spec).values[:, spec.data.columns(spec.graph.observed)])
     drawn = np.empty((holes.shape[1], values[..., 0].size, len(holes)))
-    draws = flat(values)
-    for s, y in enumerate(replicates(posterior, draws, posterior.generator("to_arviz"))):
-        drawn[:, s] = np.where(holes, np.nan, to_codes(spec, draws[s], y, group)).T
+    sets = replicates(posterior, flat(values), posterior.generator("to_arviz"), "response")
+    for s, y in enumerate(sets):
+        drawn[:, s] = np.where(holes, np.nan, y).T
     return {
         name: drawn[spec.graph.observed.index(name)].reshape(*values.shape[:2], -1)
         for name in outcomes(spec)

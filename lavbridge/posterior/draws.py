@@ -1,17 +1,22 @@
 """A model with its draws: the argument of everything in this package."""
 
 import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, Ints
 from lavbridge.backends.sampler import Sample
 from lavbridge.density.values import row_values
+from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
+from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.delta import on_reported_scale
+from lavbridge.posterior.families import family_of
+from lavbridge.posterior.families.base import Family
 from lavbridge.posterior.standardize import standardize
 
 
@@ -21,6 +26,11 @@ class Posterior:
 
     spec: Spec
     sample: Sample
+
+    @cached_property
+    def family(self) -> Family:
+        """What is particular to this kind of model."""
+        return family_of(self.spec)
 
     @cached_property
     def values(self) -> Floats:
@@ -33,9 +43,7 @@ class Posterior:
 
     @cached_property
     def _unstandardized(self) -> Floats:
-        if not self.spec.data.categories:
-            return self.values
-        return on_reported_scale(self.spec, self.values)
+        return self.family.reported(self.values)
 
     def reported(self, standardized: bool = False) -> Floats:
         """Each row as users see it."""
@@ -50,6 +58,50 @@ class Posterior:
         return pd.DataFrame(
             values[..., rows].reshape(-1, len(rows)), index, [self.spec.rows[k].name for k in rows]
         )
+
+    @property
+    def typical_draw(self) -> Floats:
+        """The parameters of the draw nearest to the means. A mean may break a constraint; a draw cannot."""
+        draws = self.sample.parameters.reshape(-1, self.sample.parameters.shape[2])
+        distance = (((draws - draws.mean(axis=0)) / (draws.std(axis=0) + 1e-300)) ** 2).sum(axis=1)
+        return np.asarray(draws[np.argmin(distance)])
+
+    def diagnose(self, draws: Floats) -> Diagnostics:
+        """Of quantities (chain, draw, quantity) that were computed from these draws."""
+        return diagnose(draws)
+
+    def monte_carlo_error(self, draws: Floats) -> Floats:
+        """The standard errors of such quantities' means."""
+        return monte_carlo_error(draws)
+
+    @property
+    def parts(self) -> tuple["Posterior", ...]:
+        """A posterior for each data set: this one, unless it pools imputations."""
+        return (self,)
+
+    @property
+    def imputed(self) -> bool:
+        """Whether this pools imputations. Then only its parts have data."""
+        return len(self.parts) > 1
+
+    def stack(self, function: Callable[["Posterior"], Floats]) -> Floats:
+        """Each part's array, joined along the first axis: that of the chains, or of all draws."""
+        arrays = [function(part) for part in self.parts]
+        return np.concatenate(arrays) if self.imputed else arrays[0]
+
+    def split(self, draws: Ints) -> Iterator[tuple["Posterior", Ints]]:
+        """Draws numbered through all chains, as runs of one part's draws with their numbers there."""
+        size = self.parts[0].values[..., 0].size
+        for number, run in groupby(draws.tolist(), lambda draw: draw // size):
+            yield self.parts[number], np.array(list(run)) % size
+
+    def require_one_data_set(self, what: str, reason: str) -> None:
+        """Refuse, by name, a result that cannot be pooled over imputations."""
+        if self.imputed:
+            raise ModelError(
+                f"{what} is not available for imputed data sets: {reason}. "
+                "fit.imputations has an ordinary fit for each."
+            )
 
     def generator(self, purpose: str) -> np.random.Generator:
         """A random stream that the fit's seed and the purpose fix."""

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.diagnostics import diagnose
 from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
@@ -46,5 +45,7 @@ def intraclass_correlations(
     }
     if not variables:
         return pd.DataFrame(about)
-    shares = _between_shares(spec, posterior.values, variables)
-    return pd.DataFrame(about | summarize(shares, prob, interval) | diagnose(shares)._asdict())
+    shares = posterior.stack(lambda part: _between_shares(part.spec, part.values, variables))
+    return pd.DataFrame(
+        about | summarize(shares, prob, interval) | posterior.diagnose(shares)._asdict()
+    )

@@ -3,11 +3,12 @@
 import numpy as np
 
 from lavbridge.arrays import Floats
-from lavbridge.density.links import with_residual_variances
 from lavbridge.density.values import implied_moments, in_chunks, set_defined
 from lavbridge.model.limits import find_neighbours
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
+from lavbridge.posterior.families import family_of
+from lavbridge.posterior.families.base import Trait
 
 
 def covariate_covariance(spec: Spec) -> Floats:
@@ -23,7 +24,7 @@ def covariate_covariance(spec: Spec) -> Floats:
 
 def total_variances(spec: Spec, values: Floats) -> Floats:
     """The variances of the covariates and then the nodes, shaped (..., block, variable)."""
-    among_x, parts, values = covariate_covariance(spec), [], with_residual_variances(spec, values)
+    among_x, parts, values = covariate_covariance(spec), [], family_of(spec).as_variances(values)
     for chunk in in_chunks(spec.graph, values.reshape(-1, values.shape[-1])):
         mean, cov = implied_moments(spec.graph, chunk)
         nodes = np.diagonal(cov, axis1=2, axis2=3) + (mean[..., 1:] @ among_x * mean[..., 1:]).sum(
@@ -38,18 +39,21 @@ def total_variances(spec: Spec, values: Floats) -> Floats:
 
 def standardize(spec: Spec, values: Floats) -> Floats:
     """Each row with all variables at unit variance. A covariance becomes a (residual) correlation."""
+    family = family_of(spec)
+    family.require(Trait.PATHS, "A standardized solution", "Leave out standardized=True.")
     position = {name: j for j, name in enumerate(spec.graph.covariates + spec.graph.nodes)}
     sd, near = np.sqrt(np.maximum(total_variances(spec, values), 0.0)), find_neighbours(spec.graph)
     sd[sd == 0] = 1.0
-    result = with_residual_variances(spec, values).copy()
+    variances = family.as_variances(values)
+    result = variances.copy()
     for k, row in enumerate(spec.rows):
-        if row.role is Role.DEFINED:
+        if row.role in (Role.DEFINED, Role.AUXILIARY):
             continue
         target = sd[..., row.block, position[row.target]]
         if row.role is Role.SCALE:
             result[..., k] = 1.0
         elif k in near.variances:
-            result[..., k] /= np.sqrt(values[..., list(near.variances[k])].prod(axis=-1))
+            result[..., k] /= np.sqrt(variances[..., list(near.variances[k])].prod(axis=-1))
         elif row.op in ("~1", "|"):
             result[..., k] /= target
         else:

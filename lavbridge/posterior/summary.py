@@ -12,23 +12,14 @@ import pandas as pd
 
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
-from lavbridge.posterior.convergence import identification_note, problems
+from lavbridge.posterior.convergence import cautions, identification_note, problems
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.icc import intraclass_correlations
 from lavbridge.posterior.measures.ppp import cheap_ppp
-from lavbridge.posterior.tables import parameters, summarize
+from lavbridge.posterior.tables import derived, parameters, summarize
 
 _SAMPLERS = {"gibbs": "Gibbs", "nuts": "NUTS", "stan": "Stan", "direct": "Independent draws"}
-_TITLES = {
-    "=~": "Latent Variables",
-    "~": "Regressions",
-    "~~": "Covariances",
-    "~1": "Intercepts",
-    "|": "Thresholds",
-    "variance": "Variances",
-    "~*~": "Scales y*",
-    ":=": "Defined Parameters",
-}
 
 
 class Summary(str):
@@ -72,7 +63,7 @@ def verdict(posterior: Posterior) -> list[str]:
     first = f"lavbridge {what}: " + (
         "NOT CONVERGED. Do not report these numbers." if doubts else "converged"
     )
-    return [first, *doubts, *filter(None, [identification_note(posterior)])]
+    return [first, *doubts, *filter(None, [identification_note(posterior)]), *cautions(posterior)]
 
 
 def facts(posterior: Posterior) -> dict[str, str]:
@@ -87,10 +78,11 @@ def facts(posterior: Posterior) -> dict[str, str]:
         "Smallest bulk and tail ESS": f"{np.fmin.reduce(bulk):.0f}, {np.fmin.reduce(tail):.0f}",
         "Number of model parameters": str(n_parameters),
     }
-    if spec.data.categories:
-        delta = spec.layout.options.parameterization == "delta"
-        found["Link"] = spec.link
-        found["Parameterization"] = "delta (priors are on the theta scale)" if delta else "theta"
+    if posterior.imputed:
+        m = len(posterior.parts)
+        found["Draws"] = f"{chains // m} chains of {draws} for each imputation"
+        found["Number of imputations"] = f"{m} (R-hat and ESS are the worst within any)"
+    found |= posterior.family.facts(posterior)
     found |= _data_facts(spec)
     if (ppp := cheap_ppp(posterior)) is not None:
         found["Posterior predictive p-value"] = f"{ppp:.3f}"
@@ -116,7 +108,7 @@ def _data_facts(spec: Spec) -> dict[str, str]:
 
 
 def sections(posterior: Posterior, standardized: bool, prob: float, interval: str) -> list[Section]:
-    """The estimates by block and kind, then any intraclass correlations, then each `:=`."""
+    """The estimates by block and kind, then what is derived from them, then each `:=`."""
     spec, table = posterior.spec, parameters(posterior, False, prob, interval)
     header, cells = _header(prob, interval), [_cells(line) for line in table.to_dict("records")]
     more = ["Std.all", "Prior"] if standardized else ["Prior"]
@@ -125,22 +117,27 @@ def sections(posterior: Posterior, standardized: bool, prob: float, interval: st
             line.append(number(mean))
     grouped: dict[tuple[int, str], list[tuple[Row, list[str]]]] = {}
     for row, line, prior in zip(spec.rows, cells, table["prior"], strict=True):
-        if _is_shown(row):
-            kind = "variance" if row.role is Role.VARIANCE else row.op
-            grouped.setdefault((row.block, kind), []).append((row, [*line, prior]))
+        if _is_shown(row) and (title := posterior.family.section(row)):
+            grouped.setdefault((row.block, title), []).append((row, [*line, prior]))
+    titles = dict.fromkeys([*SECTIONS.values(), *(title for _, title in grouped)])
     dependent = {(row.block, row.target) for row in spec.rows if row.op in ("=~", "~")}
 
     def of_block(block: int, heading: str) -> list[Section]:
         return [
-            Section(heading, title, header + more, _lines(grouped[block, kind], dependent))
-            for kind, title in _TITLES.items()
-            if (block, kind) in grouped
+            Section(heading, title, header + more, _lines(grouped[block, title], dependent))
+            for title in titles
+            if (block, title) in grouped
         ]
 
-    found = [s for b in range(spec.graph.n_blocks) for s in of_block(b, _block_heading(spec, b))]
+    blocks = range(spec.graph.n_blocks)
+    found = [s for b in blocks for s in of_block(b, _block_heading(posterior, b))]
+    blank = [""] * len(more)
     if spec.graph.n_levels > 1:
         iccs = intraclass_correlations(posterior, prob, interval)
-        found += _icc_sections(spec, iccs, header, [""] * len(more))
+        found += _icc_sections(posterior, iccs, header, blank)
+    for title, frame in derived(posterior, prob, interval).items():
+        lines = [[f"  {name}", *_cells(x), *blank] for name, x in frame.to_dict("index").items()]
+        found.append(Section("", title, header + blank, lines))
     return found + of_block(-1, "")
 
 
@@ -190,7 +187,7 @@ def _lines(rows: list[tuple[Row, list[str]]], dependent: set[tuple[int, str]]) -
 
 
 def _icc_sections(
-    spec: Spec, table: pd.DataFrame, header: list[str], blank: list[str]
+    posterior: Posterior, table: pd.DataFrame, header: list[str], blank: list[str]
 ) -> list[Section]:
     """`blank` fills the columns that only parameters have."""
     found = []
@@ -199,21 +196,23 @@ def _icc_sections(
             [f"  {line['variable']}{' (y*)' if line['scale'] == 'y*' else ''}", *_cells(line)]
             for line in members
         ]
-        heading = _heading(spec, group, "Both levels")
+        heading = _heading(posterior, group, "Both levels")
         padded = [line + blank for line in lines]
         found.append(Section(heading, "Intraclass Correlations", header + blank, padded))
     return found
 
 
-def _block_heading(spec: Spec, block: int) -> str:
-    group, level = divmod(block, spec.graph.n_levels)
-    name = spec.layout.options.cluster if level else "within"
-    return _heading(spec, group, f"Level {level + 1} [{name}]" if spec.graph.n_levels > 1 else "")
+def _block_heading(posterior: Posterior, block: int) -> str:
+    n_levels = posterior.spec.graph.n_levels
+    group, level = divmod(block, n_levels)
+    name = posterior.spec.layout.options.cluster if level else "within"
+    return _heading(posterior, group, f"Level {level + 1} [{name}]" if n_levels > 1 else "")
 
 
-def _heading(spec: Spec, group: int, level: str) -> str:
-    labels = spec.data.group_labels
-    parts = [f"Group {group + 1} [{labels[group]}]" if len(labels) > 1 else "", level]
+def _heading(posterior: Posterior, group: int, level: str) -> str:
+    kind, labels = posterior.family.groups
+    own = "" if kind != "Group" and labels[group] == group + 1 else f" [{labels[group]}]"
+    parts = [f"{kind} {group + 1}{own}" if len(labels) > 1 else "", level]
     return ", ".join(filter(None, parts))
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.diagnostics import diagnose, monte_carlo_error
 from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
 
@@ -28,6 +27,18 @@ def summarize(draws: Floats, prob: float = 0.95, interval: str = "eti") -> dict[
     return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}
 
 
+def derived(
+    posterior: Posterior, prob: float = 0.95, interval: str = "eti"
+) -> dict[str, pd.DataFrame]:
+    """The family's further tables by their titles, with a row for each quantity."""
+    found, tables = [part.family.derived(part) for part in posterior.parts], {}
+    for title, names in found[0].items():
+        draws = np.concatenate([np.stack([own[title][n] for n in names], axis=2) for own in found])
+        columns = summarize(draws, prob, interval) | posterior.diagnose(draws)._asdict()
+        tables[title] = pd.DataFrame(columns, list(names))
+    return tables
+
+
 def parameters(
     posterior: Posterior, standardized: bool, prob: float, interval: str
 ) -> pd.DataFrame:
@@ -39,11 +50,11 @@ def parameters(
     diagnostics = (
         posterior.sample.diagnostics
         if posterior.reported(standardized) is posterior.values
-        else diagnose(values)
+        else posterior.diagnose(values)
     )
     columns = (
         summarize(values, prob, interval)
         | diagnostics._asdict()
-        | {"mcse": monte_carlo_error(values)}
+        | {"mcse": posterior.monte_carlo_error(values)}
     )
     return pd.concat([posterior.spec.describe_rows(), pd.DataFrame(columns)], axis=1)

@@ -155,7 +155,7 @@ class Family(ABC):
     @abstractmethod
     def draws(
         self,
-        posterior: "Posterior",
+        posterior: "Posterior | None",
         values: Floats,
         cases: Cases,
         noise: "Noise",
@@ -167,7 +167,7 @@ class Family(ABC):
         This serves simulation (all outcomes NaN), imputation and draws of scores.
 
         Args:
-            posterior: The fit.
+            posterior: The fit, if there is one. Without it, all outcomes are NaN.
             values: Draws on the reported scale. A row may recur, and then needs a fresh draw.
             cases: Any rows.
             noise: `noise(level, count)` gives uniform numbers (unit, count).

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
-from lavbridge.diagnostics import monte_carlo_error
 from lavbridge.errors import ModelError, suggestion
 from lavbridge.model.expressions import evaluate, parse
 from lavbridge.model.spec import Spec
@@ -50,7 +49,7 @@ def hypothesis(
     return pd.DataFrame(
         {"hypothesis": texts}
         | summarize(differences, prob, interval)
-        | {"prob": share, "mcse": monte_carlo_error(holds), "odds": odds}
+        | {"prob": share, "mcse": posterior.monte_carlo_error(holds), "odds": odds}
     )
 
 

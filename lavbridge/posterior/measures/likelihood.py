@@ -18,6 +18,7 @@ from lavbridge.density.target import (
 from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Integrator
 from lavbridge.posterior.measures.cases import case_labels, case_of_row, distinct_cases, in_parts
 from lavbridge.posterior.measures.covariates import covariate_model
 from lavbridge.posterior.measures.effort import (
@@ -27,7 +28,6 @@ from lavbridge.posterior.measures.effort import (
     require_posterior,
     step_for,
 )
-from lavbridge.posterior.measures.simulator import Simulator, new_simulator
 
 _BUDGET_MICROSECONDS = 3e5
 _PART_CELLS = 2**23
@@ -35,26 +35,31 @@ _PART_CELLS = 2**23
 
 @dataclass(frozen=True)
 class Likelihood:
-    """The density of all modelled variables: compiled where it can be, and otherwise simulated."""
+    """The density of all modelled variables: compiled where it can be, and otherwise the family's own."""
 
     spec: Spec
-    source: Target | Simulator
+    source: Target | Integrator
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether it has a gradient, and can be laid out for any rows."""
+        return isinstance(self.source, Target)
 
     @property
     def error(self) -> float:
         """The standard error that simulation adds to a total."""
-        return self.source.error if isinstance(self.source, Simulator) else 0.0
+        return 0.0 if isinstance(self.source, Target) else self.source.error
 
     @property
     def affordable_draws(self) -> float:
         """How many draws to evaluate. It is a formula, so that a seed fixes the results."""
-        if isinstance(self.source, Simulator):
+        if not isinstance(self.source, Target):
             return max(400, 5 * _BUDGET_MICROSECONDS / self.source.cost)
         return max(1000, _BUDGET_MICROSECONDS / gradient_cost(self.source))
 
     def total(self, values: Floats) -> Floats:
         """The log-likelihood at each row of values."""
-        if isinstance(self.source, Simulator):
+        if not isinstance(self.source, Target):
             return self.source.casewise(values) @ self.source.counts
         return log_likelihoods(new_target(self.spec, self.source.likelihood), values)[0]
 
@@ -75,10 +80,13 @@ class Totals(NamedTuple):
 @remembered
 def likelihood_of(posterior: Posterior) -> Likelihood:
     """A likelihood that is accurate over the posterior."""
+    posterior.require_one_data_set("One likelihood", "each has its own")
     spec, values = posterior.spec, flat(posterior.values)
     compiled = marginal_likelihood(spec, values)
     if compiled is None:
-        return Likelihood(spec, new_simulator(spec, values, posterior.generator("likelihood")))
+        return Likelihood(
+            spec, posterior.family.integrator(values, posterior.generator("likelihood"))
+        )
     return Likelihood(spec, new_target(spec, compiled))
 
 
@@ -88,7 +96,7 @@ def joint_totals(posterior: Posterior) -> Totals:
     likelihood = likelihood_of(posterior)
     step = step_for(posterior, likelihood.affordable_draws)
     values = posterior.values[:, ::step]
-    if isinstance(likelihood.source, Simulator):
+    if not isinstance(likelihood.source, Target):
         draws: Floats = _simulated(posterior, step) @ likelihood.source.counts
     else:
         draws = likelihood.total(flat(values))
@@ -117,7 +125,7 @@ def casewise_parts(posterior: Posterior, step: int) -> Iterator[tuple[slice, Flo
     """The outcomes' log-likelihoods (draw, case), for a few of the distinct cases at a time."""
     spec, values = posterior.spec, flat(posterior.values[:, ::step])
     chosen, size = distinct_cases(spec)[0], max(1, _PART_CELLS // len(values))
-    simulated = isinstance(likelihood_of(posterior).source, Simulator)
+    simulated = not likelihood_of(posterior).is_compiled
     covariates = covariate_model(spec)
     for part, on_part, numbers in in_parts(spec, chosen, size):
         joint = (
@@ -162,8 +170,8 @@ def casewise_frame(posterior: Posterior) -> pd.DataFrame:
     """A column for each case, indexed by chain and draw."""
     require_posterior(posterior, "The log-likelihood")
     return pd.DataFrame(
-        flat(casewise_draws(posterior)),
+        flat(posterior.stack(casewise_draws)),
         draw_index(posterior),
-        case_labels(posterior.spec),
+        case_labels(posterior.parts[0].spec),
         copy=False,
     )

@@ -12,12 +12,12 @@ from lavbridge.density.orientation import align
 from lavbridge.density.target import new_target
 from lavbridge.density.values import constrain, row_values, unconstrain
 from lavbridge.errors import ModelError
+from lavbridge.kernels.target import Target
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.covariates import covariate_model
 from lavbridge.posterior.measures.effort import flat, remembered, require_posterior
 from lavbridge.posterior.measures.likelihood import Likelihood, joint_totals, likelihood_of
 from lavbridge.posterior.measures.prior_mass import log_prior_mass
-from lavbridge.posterior.measures.simulator import Simulator
 
 _FEWEST_DRAWS, _MOST_PROPOSALS = 100, 10_000
 
@@ -47,6 +47,9 @@ class _Proposal(NamedTuple):
 def margloglik(posterior: Posterior) -> Estimate:
     """The log density of the outcomes given the covariates, with the parameters integrated out."""
     require_posterior(posterior, "The marginal likelihood")
+    posterior.require_one_data_set(
+        "The marginal likelihood", "imputed cells would count as evidence. Compare by loo()"
+    )
     spec = posterior.spec
     mass, mass_error = log_prior_mass(
         spec, posterior.sample.parameters[0, 0], posterior.generator("prior mass")
@@ -64,7 +67,8 @@ def _log_integral(posterior: Posterior) -> Estimate:
     """Of the likelihood times the tape's prior.
 
     Under the folded prior all orientations hold equal mass, so we integrate over the one to which
-    the draws are aligned and multiply. The proposal is fitted to draws that the bridge does not use.
+    the draws are aligned and multiply; likewise for labels of classes. The proposal
+    is fitted to draws that the bridge does not use.
     """
     spec, program = posterior.spec, posterior.spec.program
     likelihood, totals = likelihood_of(posterior), joint_totals(posterior)
@@ -73,31 +77,23 @@ def _log_integral(posterior: Posterior) -> Estimate:
         raise ModelError(
             f"The marginal likelihood needs at least {_FEWEST_DRAWS} draws, and 16 a chain."
         )
-    reference = flat(parameters).mean(axis=0)
-    if len(program.flips.signs):
-        # A mean may break a constraint, and a draw cannot.
-        distance = (((flat(parameters) - reference) / flat(parameters).std(axis=0)) ** 2).sum(
-            axis=1
-        )
-        reference = flat(parameters)[np.argmin(distance)]
+    reference, family = posterior.typical_draw, posterior.family
     u = unconstrain(program.folded, align(program, parameters, reference))
     half = totals.draws.shape[1] // 2
     proposal = _fit_proposal(likelihood, flat(u[:, : half * totals.step]))
     kept = u[:, :: totals.step][:, half:]
     at_draws = constrain(program.folded, kept)[1] + totals.draws[:, half:]
+    used = flat(parameters[:, :: totals.step][:, half:])
+    at_draws += family.log_labellings(posterior, used).reshape(at_draws.shape)
     at_draws -= proposal.log_density(flat(kept)).reshape(at_draws.shape)
 
-    n = int(
-        min(
-            _MOST_PROPOSALS,
-            likelihood.affordable_draws / (1 + isinstance(likelihood.source, Simulator)),
-        )
-    )
+    n = int(min(_MOST_PROPOSALS, likelihood.affordable_draws / (2 - likelihood.is_compiled)))
     points = proposal.center + rng.standard_normal((n, len(reference))) @ proposal.root.T
     proposed, at_points = constrain(program.folded, points)
     inside = np.isfinite(at_points)
     inside[inside] = (align(program, proposed[inside], reference) == proposed[inside]).all(axis=1)
     at_points[inside] += likelihood.total(row_values(spec, proposed[inside]))
+    at_points[inside] += family.log_labellings(posterior, proposed[inside])
     at_points = np.where(
         inside & np.isfinite(at_points), at_points, -np.inf
     ) - proposal.log_density(points)
@@ -112,7 +108,7 @@ def _fit_proposal(likelihood: Likelihood, u: Floats) -> _Proposal:
     """
     center, (n, d) = u.mean(axis=0), u.shape
     root: Floats = np.eye(d)
-    if not isinstance(likelihood.source, Simulator):
+    if isinstance(likelihood.source, Target):
         root = curvature_root(new_target(likelihood.spec, likelihood.source.likelihood), center)
     z = np.linalg.solve(root, (u - center).T).T
     sd = z.std(axis=0)

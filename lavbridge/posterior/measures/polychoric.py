@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.density.links import require_probit
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.effort import remembered
 from lavbridge.posterior.measures.observed import centred_rows, whitening
 from lavbridge.posterior.people.layers import ordinal_nodes
@@ -39,7 +39,7 @@ class Polychoric(NamedTuple):
 def polychoric(posterior: Posterior) -> Polychoric:
     """For single-level data."""
     spec = posterior.spec
-    require_probit(spec, "A comparison with polychoric correlations")
+    posterior.family.require(Trait.NORMAL, "A comparison with polychoric correlations")
     if spec.graph.n_levels > 1:
         raise ModelError(
             "Residuals and fit indices are not available for ordinal items at two levels. "

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.density.links import require_probit
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import DataError, LavbridgeError
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.covariates import modelled_covariates
 from lavbridge.posterior.measures.effort import flat, remembered, step_for
 from lavbridge.posterior.measures.observed import (
@@ -45,6 +45,8 @@ class _Stratum(NamedTuple):
 def cheap_ppp(posterior: Posterior) -> float | None:
     """The p-value if it takes only some tens of milliseconds, and otherwise None."""
     spec = posterior.spec
+    if posterior.imputed or Trait.NORMAL not in posterior.family.traits:
+        return None
     if posterior.sample.prior_only or _needs_completing(spec):
         return None
     try:
@@ -64,7 +66,8 @@ def ppp(posterior: Posterior) -> float:
 
     Draws are visited in random order, until the simulation error is small.
     """
-    require_probit(posterior.spec, "ppp")
+    posterior.family.require(Trait.NORMAL, "ppp")
+    posterior.require_one_data_set("ppp", "it is not pooled")
     spec, rng = posterior.spec, posterior.generator("ppp")
     values = rng.permutation(flat(posterior.values[:, :: step_for(posterior, _DRAWS)]))
     strata, shares = _strata(spec), np.zeros(0)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
-from lavbridge.density.links import require_probit
 from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.errors import ModelError, listing
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.effort import flat, step_for
 from lavbridge.posterior.measures.observed import with_covariates
 from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
@@ -30,7 +30,7 @@ def reliability(
     reverse: bool = True,
 ) -> pd.DataFrame:
     """A row for each factor in each group and level."""
-    require_probit(posterior.spec, "reliability()")
+    posterior.family.require(Trait.NORMAL, "reliability()")
     spec, graph = posterior.spec, posterior.spec.graph
     scale = _checked_scale(spec, scale)
     scales, of_codes = _scales(spec), scale == "response" and bool(spec.data.categories)

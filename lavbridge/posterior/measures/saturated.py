@@ -13,6 +13,7 @@ from lavbridge.kernels.structure import new_implied
 from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.effort import flat, remembered
 from lavbridge.posterior.measures.likelihood import likelihood_of
 from lavbridge.posterior.measures.observed import (
@@ -38,6 +39,7 @@ class Unrestricted(NamedTuple):
 @remembered
 def saturated(posterior: Posterior) -> Unrestricted:
     """Every mean, slope and covariance is free, at each level."""
+    posterior.family.require(Trait.NORMAL, "A comparison with the saturated model")
     present = is_present(posterior.spec)
     return _maximize(posterior, present[:, :, None] & present[:, None, :], slopes=True)
 

@@ -22,7 +22,7 @@ type Check = str | Callable[..., Any]
 
 
 class Discrepancies(NamedTuple):
-    """Arrays are (set, statistic). `observed` varies only where the statistic `uses_parameters`."""
+    """Arrays are (set, statistic). Within a data set, `observed` varies only if it `uses_parameters`."""
 
     names: pd.Index
     observed: Floats
@@ -32,17 +32,20 @@ class Discrepancies(NamedTuple):
 
 def discrepancies(posterior: Posterior, fn: Check, n_sets: int) -> Discrepancies:
     """Evaluate a check on the data and on one replicate for each of some evenly spaced draws."""
-    spec, draws = posterior.spec, spaced(posterior, checked_count("n_sets", n_sets))
-    statistic, uses_parameters = _statistic(posterior, fn)
-    data, values = cases_of(spec).values, reported_values(posterior, draws)
-    observed = [statistic(data, draw) for draw in (values if uses_parameters else values[:1])]
-    sets = zip(simulated(posterior, draws), values, strict=True)
-    replicated = [statistic(new, draw) for new, draw in sets]
+    draws = spaced(posterior, checked_count("n_sets", n_sets))
+    observed, replicated, repeats = [], [], []
+    for part, own in posterior.split(draws):
+        statistic, uses_parameters = _statistic(part, fn)
+        data, values = cases_of(part.spec).values, reported_values(part, own)
+        observed += [statistic(data, draw) for draw in (values if uses_parameters else values[:1])]
+        repeats += [1] * len(own) if uses_parameters else [len(own)]
+        sets = zip(simulated(part, own), values, strict=True)
+        replicated += [statistic(new, draw) for new, draw in sets]
     table = pd.DataFrame(observed + replicated)
     numbers = table.to_numpy(dtype=float)
     return Discrepancies(
         table.columns.rename("statistic"),
-        np.broadcast_to(numbers[: len(observed)], (len(draws), numbers.shape[1])),
+        np.repeat(numbers[: len(observed)], repeats, axis=0),
         numbers[len(observed) :],
         uses_parameters,
     )

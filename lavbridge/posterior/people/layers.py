@@ -54,12 +54,12 @@ def modelled(spec: Spec, group: Ints) -> Bools:
     """Whether each row's group has each observed node, at either level."""
     graph = spec.graph
     present = graph.present[:, graph.n_z : graph.n_z + len(graph.observed)]
-    return np.asarray(present.reshape(spec.data.n_groups, graph.n_levels, -1).any(axis=1))[group]
+    return np.asarray(present.reshape(spec.data.n_groups, -1, present.shape[1]).any(axis=1))[group]
 
 
 def ordinal_nodes(spec: Spec) -> Bools:
     """Whether each observed node is an ordinal item."""
-    return np.array([name in spec.data.categories for name in spec.graph.observed])
+    return np.array([name in spec.data.categories for name in spec.graph.observed], dtype=bool)
 
 
 def cuts_of(spec: Spec, values: Floats) -> Floats:
@@ -83,7 +83,7 @@ def to_codes(spec: Spec, values: Floats, y: Floats, group: Ints) -> Floats:
 
 def _cuts_shape(spec: Spec) -> tuple[int, int, int]:
     most = max(map(len, spec.data.categories.values()), default=1)
-    return spec.data.n_groups, len(spec.graph.observed), most + 1
+    return spec.graph.n_blocks // spec.graph.n_levels, len(spec.graph.observed), most + 1
 
 
 def _by_cluster(spec: Spec, cases: Cases, values: Floats) -> Floats:

@@ -14,8 +14,7 @@ from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import are_numbers, cases_for, decode, value_name
 from lavbridge.posterior.people.layers import modelled
-from lavbridge.posterior.people.logistic import item_probabilities
-from lavbridge.posterior.people.unseen import Mixture, distinct_cases, node_moments
+from lavbridge.posterior.people.unseen import Mixture, distinct_cases
 
 
 def predict(
@@ -26,13 +25,27 @@ def predict(
     names = spec.graph.observed if targets is None else _checked_targets(spec, targets)
     if isinstance(frame, pd.DataFrame) and not set(frame.columns) & set(spec.data.names):
         raise DataError(f"The data have none of the model's variables, {listing(spec.data.names)}.")
-    cases = cases_for(spec, frame, optional=spec.graph.observed)
-    if targets is not None:
-        hidden = [bool({name, *name.split(":")} & set(names)) for name in spec.data.names]
+    hidden = [
+        targets is not None and bool({n, *n.split(":")} & set(names)) for n in spec.data.names
+    ]
+    mixture, shares = (
+        Mixture(),
+        {name: np.zeros(1) for name in names if name in spec.data.categories},
+    )
+    for part in posterior.parts:
+        cases = cases_for(part.spec, frame, optional=spec.graph.observed)
         cases = replace(cases, values=np.where(hidden, np.nan, cases.values))
-    distinct, position = distinct_cases(cases)
-    result = pd.DataFrame(_columns(posterior, distinct, names))
-    return result.iloc[position].set_axis(cases.index)
+        distinct, position = distinct_cases(cases)
+        mean, sd, own = _averages(part, distinct, names)
+        mixture.add(mean[position], sd[position] ** 2)
+        shares = {name: shares[name] + own[name][position] / len(posterior.parts) for name in own}
+    columns: dict[str, Any] = {}
+    for name, mean, sd in zip(names, *(x.T for x in mixture.mean_and_sd()), strict=True):
+        if name in shares:
+            columns |= _ordinal_columns(name, spec.data.categories[name], shares[name])
+        else:
+            columns |= {name: mean, f"{name}_sd": sd}
+    return pd.DataFrame(columns).set_axis(cases.index)
 
 
 def _checked_targets(spec: Spec, targets: str | Sequence[str]) -> tuple[str, ...]:
@@ -51,7 +64,10 @@ def _checked_targets(spec: Spec, targets: str | Sequence[str]) -> tuple[str, ...
     return names
 
 
-def _columns(posterior: Posterior, cases: Cases, names: tuple[str, ...]) -> dict[str, Any]:
+def _averages(
+    posterior: Posterior, cases: Cases, names: tuple[str, ...]
+) -> tuple[Floats, Floats, dict[str, Floats]]:
+    """The means and SDs (case, name), and each item's probabilities (case, category)."""
     spec, categories, mixture = posterior.spec, posterior.spec.data.categories, Mixture()
     nodes = [spec.graph.observed.index(name) for name in names]
     observed, present = cases.values[:, spec.data.columns(names)], modelled(spec, cases.group)
@@ -61,24 +77,18 @@ def _columns(posterior: Posterior, cases: Cases, names: tuple[str, ...]) -> dict
         if names[j] in categories
     }
     totals = {j: np.zeros((len(rows), len(categories[names[j]]))) for j, rows in holes.items()}
-    for values, mean, variance in node_moments(posterior, cases, level=0):
-        mixture.add(mean[:, nodes], variance[:, nodes])
+    for term in posterior.family.terms(posterior, cases, 0):
+        mixture.add(term.mean[:, nodes], term.variance[:, nodes])
         for j, rows in holes.items():
-            k, group = nodes[j], cases.group[rows]
-            totals[j] += item_probabilities(
-                spec, values, k, group, mean[rows, k], variance[rows, k]
-            )
+            if len(rows):
+                totals[j] += term.chances(nodes[j], rows)
+    found = {}
+    for j, total in totals.items():
+        shares = found[names[j]] = 1.0 * (observed[:, j, None] == np.arange(total.shape[1]))
+        shares[holes[j]] = total / total.sum(axis=1, keepdims=True)
+        shares[~present[:, nodes[j]]] = np.nan
     mean, sd = np.where(present[:, nodes], mixture.mean_and_sd(), np.nan)
-    columns: dict[str, Any] = {}
-    for j, name in enumerate(names):
-        if name in categories:
-            shares = 1.0 * (observed[:, j, None] == np.arange(len(categories[name])))
-            shares[holes[j]] = totals[j] / totals[j].sum(axis=1, keepdims=True)
-            shares[~present[:, nodes[j]]] = np.nan
-            columns |= _ordinal_columns(name, categories[name], shares)
-        else:
-            columns |= {name: mean[:, j], f"{name}_sd": sd[:, j]}
-    return columns
+    return mean, sd, found
 
 
 def _ordinal_columns(name: str, categories: tuple[Any, ...], shares: Floats) -> dict[str, Any]:

@@ -10,14 +10,14 @@ from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.frames import cases_for, checked_count
+from lavbridge.posterior.families import family_of
+from lavbridge.posterior.people.frames import cases_for, checked_count, take
 from lavbridge.posterior.people.layers import first_rows
 from lavbridge.posterior.people.mixing import spaced
 from lavbridge.posterior.people.unseen import (
     Mixture,
     distinct_cases,
     node_draws,
-    node_moments,
     reported_values,
 )
 
@@ -40,7 +40,8 @@ def scored(spec: Spec, cases: Cases, level: int, intercepts: bool) -> Scored:
         raise ModelError(f"The model has {graph.n_levels} level(s), so level cannot be {level!r}.")
     if intercepts and level != 2:
         raise ModelError("Random intercepts belong to clusters. Ask for them with level=2.")
-    present = graph.present[:, graph.n_z :].reshape(spec.data.n_groups, graph.n_levels, -1)
+    names = graph.observed + family_of(spec).latent
+    present = _present(spec, names)
     here, p = present[:, level - 1], len(graph.observed)
     nodes = p + np.flatnonzero(here[:, p:].any(axis=0))
     if level == 2 and (intercepts or not len(nodes)):
@@ -54,22 +55,44 @@ def scored(spec: Spec, cases: Cases, level: int, intercepts: bool) -> Scored:
         if spec.data.n_groups > 1:
             labels = pd.Index(spec.data.group_labels, name=spec.layout.options.group)
             index = pd.MultiIndex.from_arrays([labels[group], index])
-    return Scored(index, [graph.nodes[k] for k in nodes], nodes, here[:, nodes][group])
+    return Scored(index, [names[k] for k in nodes], nodes, here[:, nodes][group])
+
+
+def _present(spec: Spec, names: tuple[str, ...]) -> Bools:
+    """An array (group, level, name). What is no node of the graph is in every group."""
+    graph = spec.graph
+    by_block = graph.present[:, graph.n_z :].T
+    known = dict(zip(graph.nodes, by_block, strict=True))
+    present = np.column_stack([known.get(name, np.ones(graph.n_blocks, bool)) for name in names])
+    # Latent classes are blocks of one group.
+    return np.asarray(present.reshape(spec.data.n_groups, -1, graph.n_levels, len(names)).any(1))
 
 
 def scores(
     posterior: Posterior, frame: pd.DataFrame | None, level: int, intercepts: bool
 ) -> pd.DataFrame:
     """Posterior means and SDs, over the parameters too."""
-    cases = cases_for(posterior.spec, frame)
-    about, mixture = scored(posterior.spec, cases, level, intercepts), Mixture()
-    distinct, position = distinct_cases(cases)
-    for _, mean, variance in node_moments(posterior, distinct, level - 1):
-        mixture.add(mean[:, about.nodes], variance[:, about.nodes])
-    both = np.stack(mixture.mean_and_sd(), axis=2)[position if level == 1 else slice(None)]
+    first, mixture = posterior.parts[0].spec, Mixture()
+    about = scored(first, cases_for(first, frame), level, intercepts)
+    for part in posterior.parts:
+        (distinct, position), own = distinct_cases(cases_for(part.spec, frame)), Mixture()
+        for term in part.family.terms(part, distinct, level - 1):
+            own.add(term.mean[:, about.nodes], term.variance[:, about.nodes])
+        mean, sd = np.array(own.mean_and_sd())[:, position if level == 1 else slice(None)]
+        mixture.add(mean, sd**2)
+    both = np.stack(mixture.mean_and_sd(), axis=2)
     both[~about.present] = np.nan
     columns = [label for name in about.names for label in (name, f"{name}_sd")]
     return pd.DataFrame(both.reshape(len(both), -1), about.index, columns)
+
+
+def classes(posterior: Posterior, frame: pd.DataFrame | None) -> pd.DataFrame:
+    """Each row's probability of each latent class, over the parameters too."""
+    found = []
+    for part in posterior.parts:
+        cases = cases_for(part.spec, frame)
+        found.append(part.family.classes(part, cases))
+    return pd.DataFrame(np.mean(found, axis=0), cases.index, found[0].columns)
 
 
 def score_array(
@@ -82,6 +105,24 @@ def score_array(
     return result
 
 
+def frame_draws(
+    posterior: Posterior,
+    frame: pd.DataFrame | None,
+    level: int,
+    intercepts: bool,
+    draws: Ints,
+    rows: Ints | None = None,
+) -> Floats:
+    """As `score_array`, for all or some rows of a frame or of each draw's own data set."""
+    found = []
+    for part, own in posterior.split(draws):
+        cases = cases_for(part.spec, frame)
+        cases = cases if rows is None else take(cases, rows)
+        about = scored(part.spec, cases, level, intercepts)
+        found.append(score_array(part, cases, about, level, own))
+    return np.concatenate(found, axis=1) if len(found) > 1 else found[0]
+
+
 def score_draws(
     posterior: Posterior,
     frame: pd.DataFrame | None,
@@ -90,8 +131,8 @@ def score_draws(
     n_draws: int | None,
 ) -> pd.DataFrame:
     """A row for each unit, and a column for each factor, chain and draw."""
-    cases, (chains, length) = cases_for(posterior.spec, frame), posterior.values.shape[:2]
-    about, available = scored(posterior.spec, cases, level, intercepts), chains * length
+    spec, (chains, length) = posterior.parts[0].spec, posterior.values.shape[:2]
+    about, available = scored(spec, cases_for(spec, frame), level, intercepts), chains * length
     if n_draws is None and (size := 8 * about.present.size * available) > _MOST_BYTES:
         raise ModelError(
             f"All {available} draws of these scores would take {size / 2**30:.1f} GB. "
@@ -105,5 +146,5 @@ def score_draws(
         [np.repeat(range(len(about.names)), count), chain, draw],
         names=["factor", "chain", "draw"],
     )
-    result = score_array(posterior, cases, about, level, draws)
+    result = frame_draws(posterior, frame, level, intercepts, draws)
     return pd.DataFrame(result.reshape(len(columns), -1).T, about.index, columns, copy=False)

@@ -1,20 +1,25 @@
 """Replicated data sets, and the data with their holes filled."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
+from lavbridge.model.data import Cases
+from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families import family_of
 from lavbridge.posterior.people.frames import checked_count, data_frame
-from lavbridge.posterior.people.layers import modelled, to_codes
+from lavbridge.posterior.people.layers import modelled
 from lavbridge.posterior.people.mixing import spaced
+from lavbridge.posterior.people.noise import independent
 from lavbridge.posterior.people.unseen import (
     completions,
-    covariates_of,
     replicates,
     reported_values,
 )
@@ -24,43 +29,52 @@ def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Ite
     """For each draw, values (case, variable) like those of the cases, with the same holes."""
     if scale not in ("response", "link"):
         raise ModelError(f'scale must be "response" or "link", not {scale!r}.')
-    spec, cases = posterior.spec, cases_of(posterior.spec)
-    if scale == "link" and spec.link == "gpcm":
-        raise ModelError(
-            'link="gpcm" has no continuous response behind an item. Use scale="response".'
-        )
-    columns, values = spec.data.columns(spec.graph.observed), reported_values(posterior, draws)
-    observed = cases.values[:, columns]
-    redrawn = ~np.isnan(observed) & modelled(spec, cases.group)
-    redrawn &= ~np.isin(spec.graph.observed, covariates_of(spec))
-    sets = replicates(posterior, values, posterior.generator("simulate"))
-    for draw, y in zip(values, sets, strict=True):
-        new = cases.values.copy()
-        y = to_codes(spec, draw, y, cases.group) if scale == "response" else y
-        new[:, columns] = np.where(redrawn, y, observed)
-        yield new
+    for part, own in posterior.split(draws):
+        cases, values = cases_of(part.spec), reported_values(part, own)
+        sets = replicates(part, values, part.generator("simulate"), scale)
+        yield from _filled(part.spec, cases, sets, ~np.isnan(cases.values))
+
+
+def simulate_cases(spec: Spec, cases: Cases, values: Floats, rng: Generator) -> Floats:
+    """Values like those of any cases, with their holes, at one row of table values and without a fit.
+
+    Every variable that has a distribution is redrawn, modelled covariates too.
+    """
+    redrawn = [name in spec.graph.observed for name in spec.data.names]
+    blank = replace(cases, values=np.where(redrawn, np.nan, cases.values))
+    noise = independent(rng, cases)
+    levels = next(family_of(spec).draws(None, values[None], blank, noise, "response", False))
+    y = levels[0][:, : len(spec.graph.observed)]
+    return next(_filled(spec, cases, iter([y]), ~np.isnan(cases.values)))
 
 
 def imputed(posterior: Posterior, draws: Ints) -> Iterator[Floats]:
     """For each draw, the cases' values (case, variable) with the holes drawn given the rest."""
-    spec, cases = posterior.spec, cases_of(posterior.spec)
-    columns, values = spec.data.columns(spec.graph.observed), reported_values(posterior, draws)
-    observed = cases.values[:, columns]
-    holes = np.isnan(observed) & modelled(spec, cases.group)
-    sets = completions(posterior, values, posterior.generator("impute"))
-    for draw, y in zip(values, sets, strict=True):
+    for part, own in posterior.split(draws):
+        cases, values = cases_of(part.spec), reported_values(part, own)
+        sets = completions(part, values, part.generator("impute"), "response")
+        yield from _filled(part.spec, cases, sets, np.isnan(cases.values))
+
+
+def _filled(spec: Spec, cases: Cases, sets: Iterator[Floats], cells: Bools) -> Iterator[Floats]:
+    """Copies of the data that take some of their cells from each set of observed nodes."""
+    columns = spec.data.columns(spec.graph.observed)
+    observed, taken = cases.values[:, columns], cells[:, columns] & modelled(spec, cases.group)
+    for y in sets:
         new = cases.values.copy()
-        new[:, columns] = np.where(holes, to_codes(spec, draw, y, cases.group), observed)
+        new[:, columns] = np.where(taken, y, observed)
         yield new
 
 
 def simulate(posterior: Posterior, n_sets: int, scale: str) -> list[pd.DataFrame]:
     """Frames like the data, from evenly spaced draws."""
     sets = simulated(posterior, spaced(posterior, checked_count("n_sets", n_sets)), scale)
-    return [data_frame(posterior.spec, values, coded=scale == "response") for values in sets]
+    return [
+        data_frame(posterior.parts[0].spec, values, coded=scale == "response") for values in sets
+    ]
 
 
 def impute(posterior: Posterior, m: int) -> list[pd.DataFrame]:
     """Completed copies of the data, from evenly spaced draws."""
     draws = spaced(posterior, checked_count("m", m, posterior.values[..., 0].size))
-    return [data_frame(posterior.spec, values) for values in imputed(posterior, draws)]
+    return [data_frame(posterior.parts[0].spec, values) for values in imputed(posterior, draws)]

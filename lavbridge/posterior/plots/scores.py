@@ -11,13 +11,12 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion
-from lavbridge.model.data import Cases
 from lavbridge.model.frames import column
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import cases_for, data_frame, take, value_name
 from lavbridge.posterior.people.layers import first_rows
 from lavbridge.posterior.people.mixing import spaced
-from lavbridge.posterior.people.scores import score_array, scored, scores
+from lavbridge.posterior.people.scores import frame_draws, scored, scores
 from lavbridge.posterior.plots.canvas import density, grid, legend, styled
 from lavbridge.posterior.plots.selection import Names, as_list
 
@@ -32,7 +31,7 @@ class ScorePlots:
         self, posterior: Posterior, factors: Names, frame: pd.DataFrame | None, level: int
     ) -> None:
         self._posterior, self._frame, self._level = posterior, frame, level
-        self._cases = cases_for(posterior.spec, frame)
+        self._cases = cases_for(posterior.parts[0].spec, frame)
         self._intercepts = level == 2 and factors is not None
         self._about = scored(posterior.spec, self._cases, level, self._intercepts)
         known = self._about.names
@@ -74,7 +73,7 @@ class ScorePlots:
             positions = some.cluster[positions].astype(np.intp)
         figure, panels = grid(len(self._names), (3.0, 2.2))
         for axes, name, draws in zip(
-            panels, self._names, self._draws(some, _DENSITY_DRAWS), strict=True
+            panels, self._names, self._draws(_DENSITY_DRAWS, needed), strict=True
         ):
             for k, (label, position) in enumerate(zip(labels, positions, strict=True)):
                 kind = "row" if self._level == 1 else spec.layout.options.cluster
@@ -93,7 +92,7 @@ class ScorePlots:
             raise DataError(f"x={x!r} must hold numbers. To split by it, use by={x!r}.")
         values = covariate.to_numpy(dtype=float, na_value=np.nan)
         parts = {"": np.arange(len(values))} if by is None else _split(self._covariate(by))
-        rng, lines = self._posterior.generator("lines"), self._draws(self._cases, _LINES)
+        rng, lines = self._posterior.generator("lines"), self._draws(_LINES)
         figure, panels = grid(len(self._names), (3.0, 2.6))
         for axes, name, draws in zip(panels, self._names, lines, strict=True):
             for k, (label, rows) in enumerate(parts.items()):
@@ -111,10 +110,12 @@ class ScorePlots:
     def _scores(self) -> pd.DataFrame:
         return scores(self._posterior, self._frame, self._level, self._intercepts)
 
-    def _draws(self, cases: Cases, n: int) -> Floats:
-        about = scored(self._posterior.spec, cases, self._level, self._intercepts)
-        draws = score_array(self._posterior, cases, about, self._level, spaced(self._posterior, n))
-        return draws[[about.names.index(name) for name in self._names]]
+    def _draws(self, n: int, rows: Ints | None = None) -> Floats:
+        chosen = spaced(self._posterior, n)
+        draws = frame_draws(
+            self._posterior, self._frame, self._level, self._intercepts, chosen, rows
+        )
+        return draws[[self._about.names.index(name) for name in self._names]]
 
     def _position(self, label: Any) -> int:
         found = self._about.index.to_flat_index().get_indexer_for(
@@ -131,6 +132,8 @@ class ScorePlots:
         """A column for each unit. Clusters take their rows' mean, or else their common value."""
         frame, cluster = self._frame, self._cases.cluster
         if frame is None:
+            what = "plot_scores() with x but without data"
+            self._posterior.require_one_data_set(what, "the covariate may differ between them")
             frame = data_frame(self._posterior.spec, self._cases.values)
         if name not in frame.columns:
             hint = "Pass a frame that has it as data=." if self._frame is None else ""

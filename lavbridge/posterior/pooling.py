@@ -1,0 +1,98 @@
+"""One posterior from the fits to several imputed data sets: the mixture of their draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lavbridge.arrays import Floats
+from lavbridge.density.orientation import align
+from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
+from lavbridge.posterior.draws import Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(Posterior):
+    """The chains of one imputation after another. Its spec is the first's, without the rows."""
+
+    imputations: tuple[Posterior, ...]
+
+    @property
+    def parts(self) -> tuple[Posterior, ...]:
+        """Each imputation's posterior."""
+        return self.imputations
+
+    @cached_property
+    def values(self) -> Floats:
+        """Each imputation has its own moments of fixed covariates."""
+        return self.stack(lambda part: part.values)
+
+    @cached_property
+    def _standardized(self) -> Floats:
+        return self.stack(lambda part: part.reported(True))
+
+    @cached_property
+    def _unstandardized(self) -> Floats:
+        same = all(part.reported() is part.values for part in self.parts)
+        return self.values if same else self.stack(lambda part: part.reported())
+
+    def diagnose(self, draws: Floats) -> Diagnostics:
+        """The worst within any imputation, as chains of different ones need not agree."""
+        return _worst([diagnose(own) for own in np.split(draws, len(self.parts))])
+
+    def monte_carlo_error(self, draws: Floats) -> Floats:
+        """With the error that comes of having only so many imputations."""
+        parts = np.split(draws, len(self.parts))
+        within = np.mean([monte_carlo_error(own) ** 2 for own in parts], axis=0)
+        with np.errstate(invalid="ignore"):
+            between = np.var([own.mean(axis=(0, 1)) for own in parts], axis=0, ddof=1)
+        return np.sqrt(np.fmax(within, np.where(between > 0, between, np.nan)) / len(parts))
+
+
+def pool(parts: Sequence[Posterior], seed: int) -> Posterior:
+    """Pool fits of one model that have as many chains each. Pooling the result's parts changes nothing."""
+    if len(parts) == 1:
+        return parts[0]
+    length = min(part.sample.parameters.shape[1] for part in parts)
+    parts = [_like(_thinned(part, length), parts[0]) for part in parts]
+    spec, samples = parts[0].spec, [part.sample for part in parts]
+    shared = [key for key in samples[0].statistics if all(key in s.statistics for s in samples)]
+    sample = replace(
+        samples[0],
+        parameters=np.concatenate([s.parameters for s in samples]),
+        statistics={key: np.concatenate([s.statistics[key] for s in samples]) for key in shared},
+        diagnostics=_worst([s.diagnostics for s in samples]),
+        seed=seed,
+        n_warmup=max(s.n_warmup for s in samples),
+        unidentified=tuple(dict.fromkeys(name for s in samples for name in s.unidentified)),
+        seconds=sum(s.seconds for s in samples),
+    )
+    return Pooled(replace(spec, data=replace(spec.data, cases=None)), sample, tuple(parts))
+
+
+def _thinned(part: Posterior, length: int) -> Posterior:
+    """Imputations must count equally. The diagnostics and the divergences stay those of the whole run."""
+    sample = part.sample
+    kept = np.arange(length) * sample.parameters.shape[1] // length
+    statistics = {
+        key: np.maximum.reduceat(x, kept, axis=1) if key == "diverging" else x[:, kept]
+        for key, x in sample.statistics.items()
+    }
+    parameters = sample.parameters[:, kept]
+    return Posterior(part.spec, replace(sample, parameters=parameters, statistics=statistics))
+
+
+def _like(part: Posterior, first: Posterior) -> Posterior:
+    """With the first one's labels of classes and signs of factors."""
+    sample, others = part.sample, first.sample.parameters
+    if sample.prior_only or part.spec is first.spec:
+        return part
+    parameters = part.family.relabelled(sample.parameters, others)
+    parameters = align(part.spec.program, parameters, first.typical_draw)
+    return Posterior(part.spec, replace(sample, parameters=parameters))
+
+
+def _worst(each: Sequence[Diagnostics]) -> Diagnostics:
+    rhat, bulk, tail = np.moveaxis(np.array(each), 1, 0)
+    return Diagnostics(np.fmax.reduce(rhat), np.fmin.reduce(bulk), np.fmin.reduce(tail))
