@@ -6,11 +6,57 @@ import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.dependence import Dependence
-from lavbridge.density.patterns import cases_of
+from lavbridge.density.patterns import cases_of, pattern_likelihood
+from lavbridge.density.target import new_target
 from lavbridge.kernels.anchored import Anchored, AnchoredWork
+from lavbridge.kernels.holes import Holes, new_holes
+from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.ragged import ragged
 from lavbridge.kernels.responses import ResponsesAndThresholds
+from lavbridge.kernels.sequential import KNOWN, MISSING, Sequential, new_sequential
+from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
+
+# An item is lopsided if one category holds more than this share of its responses.
+LOPSIDED = 0.9
+
+
+def single_level_parts(spec: Spec) -> tuple[Target, Holes]:
+    """The target given the places of the y*, and its rows as a completion takes them."""
+    rows = pattern_likelihood(spec, casewise=True)
+    target = new_target(spec, _with_quantiles(anchored_likelihood(spec, rows, rows.case)))
+    own = target.likelihood.work.rows
+    patterns = own.data if isinstance(own, Sequential) else own
+    return target, new_holes(patterns, np.zeros(len(rows.count), dtype=np.int64))
+
+
+def _with_quantiles(data: Anchored) -> Anchored:
+    """The same posterior, with the y* of lopsided items held as `kernels.sequential` holds them."""
+    counts = data.counts.sum(axis=0)
+    share = counts.max(axis=1) / counts.sum(axis=1)
+    held = np.flatnonzero(share > LOPSIDED)
+    if not len(held):
+        return data
+    rows: Patterns = data.work.rows
+    p, nodes = rows.y.shape[1], data.items[held]
+    rank = np.zeros(p)
+    rank[nodes] = share[held]
+    order = np.argsort(rank, kind="stable")
+    missing = np.zeros((len(rows.count), p), dtype=bool)
+    missing[np.repeat(np.arange(len(missing)), np.diff(rows.missing_start)), rows.missing] = True
+    code = np.where(np.repeat(missing, np.diff(rows.row_start), axis=0), MISSING, KNOWN)
+    code[:, nodes] = data.category[:, held]
+    cuts = np.full((len(data.counts), p, counts.shape[1] + 1), -1)
+    for item, size in zip(held, data.n_categories[held], strict=True):
+        cuts[:, data.items[item], 1:size] = data.threshold_rows[:, item, : size - 1]
+    sequential = new_sequential(
+        rows, order, code.T[order].astype(np.int16, order="C"), cuts[:, order].copy()
+    )
+    return data._replace(
+        n_placed=data.counts * (share <= LOPSIDED)[:, None],
+        work=data.work._replace(rows=sequential),
+        cost=data.cost - rows.cost + sequential.cost,
+    )
 
 
 def anchored_likelihood(spec: Spec, rows: Any, case: Ints) -> Anchored:
@@ -41,6 +87,7 @@ def anchored_likelihood(spec: Spec, rows: Any, case: Ints) -> Anchored:
         items,
         sizes,
         category,
+        counts,
         counts,
         threshold_rows,
         group_start,

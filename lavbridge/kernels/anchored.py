@@ -14,8 +14,9 @@ import math
 from typing import Any, NamedTuple
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.jit import implements, kernel
+from lavbridge.kernels.jit import generic, implements, kernel
 from lavbridge.kernels.linalg import fill
+from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.structure import Implied, Structure
 from lavbridge.kernels.target import log_likelihood
 
@@ -36,11 +37,34 @@ class Anchored(NamedTuple):
     n_categories: Ints  # (item,)
     category: Ints  # (row, item): -1 where missing
     counts: Floats  # (group, item, category)
+    n_placed: Floats  # the same, but zero for an item whose y* the rows hold in their own way
     threshold_rows: Ints  # (group, item, threshold): rows of the table
     group_start: Ints  # (group + 1,): offsets into rows
     n_levels: int
     work: AnchoredWork
     cost: float
+
+
+@generic
+def from_places(rows: Any, structure: Structure, implied: Implied) -> None:
+    """Set the cells of `y` that the rows hold in their own way."""
+    raise NotImplementedError
+
+
+@generic
+def to_places(rows: Any, structure: Structure, implied: Implied, drawn: bool) -> None:
+    """The inverse of `from_places`. `drawn` says that a completion has just drawn the missing cells."""
+    raise NotImplementedError
+
+
+@implements(from_places, Patterns)
+def _set_nothing(rows: Any, structure: Structure, implied: Implied) -> None:
+    pass
+
+
+@implements(to_places, Patterns)
+def _hold_nothing(rows: Any, structure: Structure, implied: Implied, drawn: bool) -> None:
+    pass
 
 
 @kernel
@@ -60,8 +84,8 @@ def set_lines(data: Anchored, implied: Implied) -> float:
                 line[c, 1] = (
                     -sd if c == 0 else sd if c == last else implied.values[rows[c]] - line[c, 0]
                 )
-                if data.counts[group, item, c] > 0.0:
-                    total += data.counts[group, item, c] * math.log(abs(line[c, 1]))
+                if data.n_placed[group, item, c] > 0.0:
+                    total += data.n_placed[group, item, c] * math.log(abs(line[c, 1]))
     return total
 
 
@@ -110,10 +134,10 @@ def _add_derivatives(data: Anchored, implied: Implied, group: int) -> None:
             data.n_categories[item] - 1,
         )
         for c in range(last + 1):
-            if data.counts[group, item, c] == 0.0:
+            if data.n_placed[group, item, c] == 0.0:
                 continue
             slope = work.line[group, item, c, 1]
-            d_slope = d_line[item, c, 1] + data.counts[group, item, c] / slope
+            d_slope = d_line[item, c, 1] + data.n_placed[group, item, c] / slope
             implied.d_values[rows[max(c - 1, 0)]] += d_line[item, c, 0]
             if 0 < c < last:
                 implied.d_values[rows[c]] += d_slope

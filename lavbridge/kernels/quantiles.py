@@ -27,6 +27,12 @@ def _polynomial(c: tuple[float, ...], x: float) -> float:
 
 
 @kernel
+def normal_cdf(x: float) -> float:
+    """The standard normal distribution function."""
+    return 0.0 if x == -math.inf else 0.5 * math.erfc(-x * math.sqrt(0.5))
+
+
+@kernel
 def normal_quantile(u: float) -> float:
     """The inverse of the standard normal distribution function, kept finite at 0 and 1."""
     q = u - 0.5
@@ -47,6 +53,6 @@ def truncated_quantile(u: float, lower: float, upper: float) -> float:
         below = math.exp(upper * (upper - lower))
         x = upper - math.log(max(below + u * (1.0 - below), 1e-300)) / upper
     else:
-        below = 0.0 if lower == -math.inf else 0.5 * math.erfc(-lower * math.sqrt(0.5))
-        x = normal_quantile(below + u * (0.5 * math.erfc(-upper * math.sqrt(0.5)) - below))
+        below = normal_cdf(lower)
+        x = normal_quantile(below + u * (normal_cdf(upper) - below))
     return sign * min(max(x, lower), upper)

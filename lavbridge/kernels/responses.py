@@ -11,7 +11,14 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.anchored import Anchored, set_lines, set_places, set_responses
+from lavbridge.kernels.anchored import (
+    Anchored,
+    from_places,
+    set_lines,
+    set_places,
+    set_responses,
+    to_places,
+)
 from lavbridge.kernels.completion import draw_part, prepare, settle
 from lavbridge.kernels.holes import Completed, Holes
 from lavbridge.kernels.jit import implements, kernel
@@ -60,7 +67,7 @@ def _move(data: Anchored, holes: Holes, block: int, r: int, node: int, shift: fl
 
 
 @kernel
-def _draw_responses(data: Anchored, holes: Holes, rng: Generator) -> None:
+def _draw_responses(data: Anchored, holes: Holes, target: Target, rng: Generator) -> None:
     y, weighted, sds = data.work.rows.y, holes.data.work.weighted, holes.data.work.vector
     for group in range(data.counts.shape[0]):
         block, line = group * data.n_levels, data.work.line[group]
@@ -88,6 +95,7 @@ def _draw_responses(data: Anchored, holes: Holes, rng: Generator) -> None:
                     mean + sd * truncated_normal(rng, lower, upper) - y[r, node],
                 )
     set_places(data)
+    to_places(data.work.rows, target.structure, target.implied, True)
 
 
 @implements(along, Stretch)
@@ -135,7 +143,7 @@ def _slope_and_curvature(
 def _draw(
     part: Responses, holes: Holes, completed: Completed, target: Target, rng: Generator
 ) -> None:
-    _draw_responses(part.data, holes, rng)
+    _draw_responses(part.data, holes, target, rng)
 
 
 @implements(draw_part, ResponsesAndThresholds)
@@ -143,7 +151,7 @@ def _draw_with_thresholds(
     part: ResponsesAndThresholds, holes: Holes, completed: Completed, target: Target, rng: Generator
 ) -> None:
     data = part.data
-    _draw_responses(data, holes, rng)
+    _draw_responses(data, holes, target, rng)
     for step in range(part.parameters.size):
         first, last = part.moved.start[step], part.moved.start[step + 1]
         moved, rates = part.moved.items[first:last], part.rates[first:last]
@@ -165,6 +173,7 @@ def _draw_with_thresholds(
 def _prepare(part: Responses, target: Target) -> None:
     set_lines(part.data, target.implied)
     set_responses(part.data)
+    from_places(part.data.work.rows, target.structure, target.implied)
 
 
 @implements(settle, ResponsesAndThresholds)
@@ -173,3 +182,4 @@ def _settle(part: ResponsesAndThresholds, target: Target) -> None:
     set_moments(target.structure, target.implied)
     set_lines(part.data, target.implied)
     set_places(part.data)
+    to_places(part.data.work.rows, target.structure, target.implied, False)
