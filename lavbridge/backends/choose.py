@@ -1,6 +1,7 @@
 """Picks a back end for a model, and runs it."""
 
 import time
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from lavbridge.backends.costs import prefers_augmentation, prefers_gibbs
+from lavbridge.backends.cdm import cdm_sampler
+from lavbridge.backends.costs import dearest_grid, gibbs_completion, responses_need_gibbs
 from lavbridge.backends.gibbs import GibbsSampler
 from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
 from lavbridge.backends.prior import draw_directly
@@ -22,15 +24,13 @@ from lavbridge.density.likelihood import (
     is_accurate,
     likelihood_and_mode,
     marginal_likelihood,
-    needs_quadrature,
 )
 from lavbridge.density.mode import Mode, chain_starts, find_mode
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows, row_values
-from lavbridge.errors import ModelError
 from lavbridge.kernels.target import NoData
 from lavbridge.model.program import write_program
-from lavbridge.model.spec import Spec
+from lavbridge.model.spec import Family, Spec
 
 
 def sample_posterior(spec: Spec, settings: Settings) -> Sample:
@@ -78,13 +78,8 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
 
 def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
     """A grid that proves too coarse for the draws is refined once, and then given up."""
-    if spec.link != "probit" and settings.backend == "gibbs":
-        raise ModelError(
-            f'backend="gibbs" cannot fit link="{spec.link}". Use "nuts", "stan" or "auto".'
-        )
     rngs = settings.generators()
-    marginal = None if _draws_responses(spec, settings) else likelihood_and_mode(spec, rngs[0])
-    refined = False
+    marginal, refined = _marginal(spec, settings, rngs[0]), False
     while True:
         with _sampler(spec, marginal, settings, progress, rngs) as sampler:
             sample = replace(
@@ -99,11 +94,15 @@ def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sam
         marginal, refined = None if finer is None else (finer, marginal[1]), True
 
 
-def _draws_responses(spec: Spec, settings: Settings) -> bool:
-    """Whether a native sampler is to draw the y* behind ordinal items, even where a grid would do."""
-    if not spec.data.categories or spec.link != "probit" or settings.backend == "stan":
-        return False
-    return settings.backend == "gibbs" or prefers_augmentation(spec)
+def _marginal(spec: Spec, settings: Settings, rng: Generator) -> tuple[Any, Mode] | None:
+    """The marginal likelihood with its mode, unless the sampler is to draw what lies behind items."""
+    if spec.family not in (Family.NORMAL, Family.LOGISTIC):
+        return None
+    if spec.data.categories and settings.backend == "gibbs":
+        return None
+    if spec.family is Family.NORMAL and spec.data.categories and settings.backend != "stan":
+        return likelihood_and_mode(spec, rng, dearest_grid(spec))
+    return likelihood_and_mode(spec, rng)
 
 
 def _sampler(
@@ -113,30 +112,34 @@ def _sampler(
     progress: Progress,
     rngs: list[Generator],
 ) -> AbstractContextManager[Sampler]:
-    if marginal is None and spec.link != "probit":
-        raise needs_quadrature(spec)
     if settings.backend == "stan":
         return stan_sampler(spec, marginal, settings, progress)
     if marginal is None:
-        # With clusters a gradient is dear, and Gibbs needs fewer.
-        gibbs = settings.backend == "gibbs" or (
-            settings.backend == "auto" and spec.graph.n_levels > 1
-        )
-        completion = new_completion(spec, reduce=gibbs)
-        mode = augmented_mode(spec, completion, rngs[0])
-        if not gibbs:
-            return nullcontext(AugmentedNutsSampler(completion, mode, settings, progress, rngs))
-        starts = chain_starts(completion.target, mode, settings.chains, rngs[0])
-        return nullcontext(GibbsSampler(spec, completion, mode, starts, settings, progress, rngs))
+        return nullcontext(_SAMPLERS[spec.family](spec, settings, progress, rngs))
     likelihood, mode = marginal
-    if settings.backend == "gibbs" or (
-        settings.backend == "auto" and prefers_gibbs(spec, likelihood)
-    ):
-        starts = chain_starts(new_target(spec, likelihood), mode, settings.chains, rngs[0])
-        return nullcontext(
-            GibbsSampler(
-                spec, new_completion(spec, reduce=True), mode, starts, settings, progress, rngs
-            )
-        )
-    targets = [new_target(spec, likelihood) for _ in range(settings.chains)]
-    return nullcontext(NutsSampler(targets, mode, settings, progress, rngs))
+    completion = gibbs_completion(spec, likelihood, settings.backend)
+    if completion is None:
+        targets = [new_target(spec, likelihood) for _ in range(settings.chains)]
+        return nullcontext(NutsSampler(targets, mode, settings, progress, rngs))
+    starts = chain_starts(new_target(spec, likelihood), mode, settings.chains, rngs[0])
+    return nullcontext(GibbsSampler(spec, completion, mode, starts, settings, progress, rngs))
+
+
+def _responses_sampler(
+    spec: Spec, settings: Settings, progress: Progress, rngs: Sequence[Generator]
+) -> Sampler:
+    """A sampler that draws the y* behind probit items."""
+    gibbs = responses_need_gibbs(spec, settings.backend)
+    completion = new_completion(spec, reduce=gibbs)
+    mode = augmented_mode(spec, completion, rngs[0])
+    if not gibbs:
+        return AugmentedNutsSampler(completion, mode, settings, progress, rngs)
+    starts = chain_starts(completion.target, mode, settings.chains, rngs[0])
+    return GibbsSampler(spec, completion, mode, starts, settings, progress, rngs)
+
+
+# Each family's native sampler, where `_marginal` gives it no likelihood.
+_SAMPLERS: dict[Family, Callable[[Spec, Settings, Progress, Sequence[Generator]], Sampler]] = {
+    Family.NORMAL: _responses_sampler,
+    Family.CDM: cdm_sampler,
+}

@@ -7,8 +7,7 @@ They never look at the clock, so that a seed fixes the choice.
 from typing import Any
 
 from lavbridge.backends.gibbs import sweep_cost
-from lavbridge.density.completions import new_completion
-from lavbridge.density.likelihood import marginal_likelihood
+from lavbridge.density.completions import Completion, new_completion
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.model.spec import Spec
 
@@ -16,27 +15,34 @@ _ITERATIONS_PER_GIBBS_DRAW = 2.5  # to match the effective size of one NUTS draw
 _CHEAP_GRADIENT = 30.0  # below this, a sweep's fixed costs always lose
 
 
-def prefers_gibbs(spec: Spec, likelihood: Any) -> bool:
-    """Whether Gibbs beats NUTS on the marginal likelihood: with many patterns or many variables."""
+def gibbs_completion(spec: Spec, likelihood: Any, backend: str) -> Completion | None:
+    """What Gibbs needs, if it is asked for or beats NUTS: with many patterns or many variables."""
+    if backend == "gibbs":
+        return new_completion(spec, reduce=True)
+    if backend != "auto" or spec.data.categories or spec.graph.n_levels > 1:
+        return None
     gradient = gradient_cost(new_target(spec, likelihood))
-    if spec.data.categories or spec.graph.n_levels > 1 or gradient < _CHEAP_GRADIENT:
-        return False
-    gibbs = _ITERATIONS_PER_GIBBS_DRAW * sweep_cost(new_completion(spec, reduce=True))
-    return gibbs < _leapfrog_steps(spec) * gradient
+    if gradient < _CHEAP_GRADIENT:
+        return None
+    completion = new_completion(spec, reduce=True)
+    gibbs = _ITERATIONS_PER_GIBBS_DRAW * sweep_cost(completion)
+    return completion if gibbs < _leapfrog_steps(spec) * gradient else None
 
 
-def prefers_augmentation(spec: Spec) -> bool:
-    """Whether NUTS is quicker drawing the responses behind ordinal items than summing over a grid."""
-    likelihood = marginal_likelihood(spec)
-    if likelihood is None:
-        return True
+def responses_need_gibbs(spec: Spec, backend: str) -> bool:
+    """Whether Gibbs takes the steps between draws of y*. With clusters a gradient is dear."""
+    return backend == "gibbs" or (backend == "auto" and spec.graph.n_levels > 1)
+
+
+def dearest_grid(spec: Spec) -> float:
+    """The cost of a gradient on a grid beyond which it is quicker to draw the y* behind the items."""
     # A response says less about its y* where one category holds most of them, and mixing slows.
     commonest = max(
         counts.max() / counts.sum() for counts in spec.data.description.category_counts.values()
     )
     cells = spec.data.description.n.sum() * len(spec.data.categories)
     augmented = 0.2 / (1 - commonest) * cells * (1 + len(spec.graph.observed) / 40)
-    return bool(augmented < 0.8 * _leapfrog_steps(spec) * likelihood.cost)
+    return float(augmented / (0.8 * _leapfrog_steps(spec)))
 
 
 def _leapfrog_steps(spec: Spec) -> int:

@@ -1,5 +1,6 @@
 """Runs chains on threads in short compiled chunks, which gives a progress bar and Ctrl-C."""
 
+import os
 import sys
 import threading
 import time
@@ -17,12 +18,12 @@ _CHUNK_SECONDS = 0.1
 class Progress:
     """One bar for a whole fit, whose total grows with each stage. By default it needs a screen."""
 
-    def __init__(self, wanted: bool | None) -> None:
+    def __init__(self, wanted: bool | None, unit: str = "draw") -> None:
         self._bar: Any = None
         if wanted or (wanted is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
             from tqdm import tqdm
 
-            self._bar = tqdm(total=0, unit="draw", leave=bool(wanted), delay=0 if wanted else 0.5)
+            self._bar = tqdm(total=0, unit=unit, leave=bool(wanted), delay=0 if wanted else 0.5)
 
     def begin(self, stage: str, iterations: int) -> None:
         """Announce more iterations, over all chains."""
@@ -79,6 +80,12 @@ def run_chains(
 
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock while another thread has it
+    os.register_at_fork(
+        before=_blas_lock.acquire,
+        after_in_parent=_blas_lock.release,
+        after_in_child=_blas_lock.release,
+    )
 
 
 @contextmanager

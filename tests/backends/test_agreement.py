@@ -72,7 +72,7 @@ def items():
 @pytest.mark.parametrize("backend", ["gibbs", "nuts"])
 def test_drawn_responses_agree_with_quadrature(items, backend, monkeypatch):
     model = lb.Model(items[0], items[1], **items[2])
-    monkeypatch.setattr(choose, "prefers_augmentation", lambda *_: False)
+    monkeypatch.setattr(choose, "dearest_grid", lambda *_: np.inf)
     by_quadrature = model.sample("nuts", seed=1)
     monkeypatch.setattr(choose, "likelihood_and_mode", lambda *_: None)
     assert_same_posterior(model.sample(backend, seed=2), by_quadrature)

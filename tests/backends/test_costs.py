@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import lavbridge as lb
-from lavbridge.backends.costs import prefers_augmentation, prefers_gibbs
+from lavbridge.backends.costs import dearest_grid, gibbs_completion
 from lavbridge.density.likelihood import marginal_likelihood
 
 
@@ -24,7 +24,12 @@ def spec(items, factors=1, missing=0.0, cut=None, extra=""):
 )
 def test_gibbs_is_for_many_patterns_or_many_variables(items, missing, gibbs):
     model = spec(items, missing=missing)
-    assert prefers_gibbs(model, marginal_likelihood(model)) == gibbs
+    assert (gibbs_completion(model, marginal_likelihood(model), "auto") is not None) == gibbs
+
+
+def prefers_augmentation(model):
+    likelihood = marginal_likelihood(model)
+    return likelihood is None or likelihood.cost > dearest_grid(model)
 
 
 def test_responses_are_drawn_where_a_grid_is_dear_or_impossible():

@@ -12,18 +12,21 @@ from lavbridge.backends.stan.model_data import Variables, model_data
 from lavbridge.backends.stan.quadrature import quadrature_data
 from lavbridge.backends.stan.twolevel import cluster_data
 from lavbridge.density.completions import augmented_mode, new_completion
-from lavbridge.density.likelihood import needs_quadrature
 from lavbridge.density.mode import Mode, chain_starts
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.errors import ModelError
-from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.kernels.target import Target
 from lavbridge.kernels.twolevel import Clusters
-from lavbridge.model.spec import Spec
+from lavbridge.model.spec import Family, Spec
 
 # A draw takes about seven gradients, each some nine times as dear as a native one.
 _STEPS_BY_SLOWDOWN = 60
+_NATIVE_ONLY = {
+    Family.HEAVY_TAILED: 'latent_dist=. Use "nuts"',
+    Family.MIXTURE: 'a mixture (classes=). Use "nuts", "gibbs"',
+    Family.CDM: 'a cognitive diagnosis model. Use "nuts", "gibbs"',
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Problem:
 
 def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) -> Problem:
     """`marginal` is the native likelihood with its mode, or None if there is no such likelihood."""
+    if spec.family in _NATIVE_ONLY:
+        raise ModelError(f'backend="stan" cannot fit {_NATIVE_ONLY[spec.family]} or "auto".')
     if marginal is None:
         return _augmented_problem(spec, rng)
     likelihood, mode = marginal
@@ -52,10 +57,8 @@ def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) 
         program, data = "quadrature", quadrature_data(spec, likelihood)
     elif isinstance(likelihood, Clusters):
         program, data = "twolevel", cluster_data(likelihood)
-    elif isinstance(likelihood, Patterns):
-        program, data = "continuous", pattern_data(likelihood)
     else:
-        raise ModelError("backend='stan' cannot fit this kind of model. Use 'nuts' or 'auto'.")
+        program, data = "continuous", pattern_data(likelihood)
     target = new_target(spec, likelihood)
     return Problem(
         program,
@@ -68,7 +71,10 @@ def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) 
 
 def _augmented_problem(spec: Spec, rng: Generator) -> Problem:
     if spec.link != "probit":
-        raise needs_quadrature(spec)
+        raise ModelError(
+            f'backend="stan" fits link="{spec.link}" only where the factors can be summed over a '
+            'grid: two at most. Use "nuts" or "auto".'
+        )
     if spec.graph.n_levels > 1:
         raise ModelError(
             "backend='stan' cannot fit ordinal items in a two-level model. "

@@ -30,7 +30,10 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     variables = {name: (dimensions(name), array) for name, array in arrays.items()}
     ours = xr.Dataset(
         variables | {"record": (("byte",), text)},
-        attrs={"format_version": json.loads(record)["format_version"], "sha256": _digest(arrays | {"record": text})},
+        attrs={
+            "format_version": json.loads(record)["format_version"],
+            "sha256": _digest(arrays | {"record": text}),
+        },
     )
     theirs = to_arviz(posterior).children
     groups = {name: theirs[name].to_dataset() for name in _ARVIZ_GROUPS if name in theirs}

@@ -108,7 +108,9 @@ def unpack(text: str, arrays: Arrays) -> LoadedPosterior:
     check_version(record["format_version"])
     options = checked_options(record["kind"], record["options"])
     spec = assemble(
-        Layout(record["syntax"], record["kind"], options, record["table"], record.get("details", {})),
+        Layout(
+            record["syntax"], record["kind"], options, record["table"], record.get("details", {})
+        ),
         data_from(record["data"], arrays),
         {name: parse_prior(text) for name, text in record["class_priors"].items()},
         held={row["name"]: parse_prior(row["prior"]) for row in record["rows"] if row["prior"]},
