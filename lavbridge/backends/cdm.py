@@ -11,11 +11,11 @@ from lavbridge.backends.workers import Progress
 from lavbridge.density.cdm import drawn_profiles, profiles_likelihood
 from lavbridge.density.completions import augmented_mode
 from lavbridge.density.mode import find_mode
-from lavbridge.density.target import new_target
-from lavbridge.errors import ModelError
+from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.model.spec import Spec
 
-_SUMMED_PROFILES = 64
+# An effective draw takes about 20 gradients of the sum, or 10 to 100 sweeps.
+_GRADIENT_IN_SWEEPS = 1.5
 
 
 class DrawnProfilesSampler(AugmentedNutsSampler):
@@ -27,14 +27,11 @@ class DrawnProfilesSampler(AugmentedNutsSampler):
 def cdm_sampler(
     spec: Spec, settings: Settings, progress: Progress, rngs: Sequence[Generator]
 ) -> Sampler:
-    """The sampler that the settings ask for. "auto" sums over the profiles where they are few."""
-    if settings.backend == "stan":
-        raise ModelError(
-            'backend="stan" cannot fit a cognitive diagnosis model. Use "nuts", "gibbs" or "auto".'
-        )
+    """The sampler that the settings ask for. "auto" sums over the profiles where that is cheap."""
     likelihood = profiles_likelihood(spec)
-    drawn, many = drawn_profiles(spec, likelihood), len(likelihood.walk.parent) > _SUMMED_PROFILES
-    if settings.backend == "gibbs" or (settings.backend == "auto" and many):
+    drawn = drawn_profiles(spec, likelihood)
+    dear = likelihood.cost > _GRADIENT_IN_SWEEPS * (drawn.cost + 10 * gradient_cost(drawn.target))
+    if settings.backend == "gibbs" or (settings.backend == "auto" and dear):
         mode = augmented_mode(spec, drawn, rngs[0])
         return DrawnProfilesSampler(drawn, mode, settings, progress, rngs)
     targets = [new_target(spec, likelihood) for _ in range(settings.chains)]
