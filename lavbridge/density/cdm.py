@@ -64,12 +64,12 @@ def drawn_profiles(spec: Spec, likelihood: Profiles) -> DrawnProfiles:
     return DrawnProfiles(new_target(spec, given), state, visits * len(values))
 
 
-def unidentified_rows(spec: Spec, likelihood: Profiles) -> list[str]:
+def unidentified_rows(spec: Spec) -> list[str]:
     """The parameters that can move together without changing any pattern's chance.
 
     Scores of random patterns span all directions but those. The patterns have the data's holes.
     """
-    rng, program = np.random.default_rng(0), spec.program
+    rng, program, likelihood = np.random.default_rng(0), spec.program, profiles_likelihood(spec)
     signs = np.moveaxis(likelihood.responses.signs, 1, 2)[likelihood.responses.count > 0]
     holes = np.unique(signs == 0, axis=0)
     point = rng.standard_normal(len(program.spread)) * 0.05 / program.spread
