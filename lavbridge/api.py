@@ -1,7 +1,7 @@
 """What a user calls: `Model`, and `cfa`, `sem` and `growth`, which build one and sample it."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -27,10 +27,12 @@ from lavbridge.errors import (
 from lavbridge.fit import Fit
 from lavbridge.model import reuse
 from lavbridge.model.defaults import class_priors
-from lavbridge.model.frames import from_frame
+from lavbridge.model.data import Data
+from lavbridge.model.imputations import assemble_each
+from lavbridge.model.sources import data_sets
 from lavbridge.model.options import checked_options, with_means
 from lavbridge.model.sample_moments import from_sample_moments
-from lavbridge.model.spec import Spec, assemble
+from lavbridge.model.spec import Spec
 from lavbridge.posterior.convergence import identification_note, problems
 from lavbridge.posterior.draws import Posterior
 
@@ -38,6 +40,7 @@ _SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
 _OTHER_KEYWORDS = ("priors", "constraints", "sample_cov", "sample_mean", "sample_nobs")
 
 type Syntax = str | pd.DataFrame | Any  # the last is a lavaan object, as rpy2 holds it
+type Frames = pd.DataFrame | Sequence[pd.DataFrame] | Any  # the last is a Dask DataFrame
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -47,7 +50,8 @@ class Model:
     Args:
         syntax: lavaan's model syntax, in which `prior("normal(0,1)")*x` sets a row's prior.
             A parameter table from lavaan's `parTable()`, or a fitted lavaan object, will do too.
-        data: A DataFrame. It is not changed.
+        data: A DataFrame, which is not changed. A list of them stands for imputations of one data
+            set. A Dask DataFrame is reduced to moments where it lies.
         kind: Whose defaults to use: lavaan's "cfa", "sem", "growth" or "lavaan".
         priors: Prior strings by class: nu, alpha, lambda, beta, theta, psi, rho, tau.
         sample_cov: A covariance matrix as a DataFrame, in place of `data`; a list or dict for groups.
@@ -56,12 +60,12 @@ class Model:
         **options: lavaan's options in snake case, such as `std_lv`, `group` and `constraints`.
     """
 
-    spec: Spec
+    specs: tuple[Spec, ...]  # one, or one for each imputed data set
 
     def __init__(
         self,
         syntax: Syntax,
-        data: pd.DataFrame | None = None,
+        data: Frames | None = None,
         kind: str = "sem",
         *,
         priors: Mapping[str, str] | None = None,
@@ -81,27 +85,33 @@ class Model:
         variables = lavaan.variables(syntax)
         variables.check(checked)
         if data is None:
-            prepared = from_sample_moments(sample_cov, sample_mean, sample_nobs, variables, checked)
+            moments = sample_cov, sample_mean, sample_nobs
+            sets: tuple[Data, ...] = (from_sample_moments(*moments, variables, checked),)
         else:
-            prepared = from_frame(data, variables, checked)
-        checked = with_means(kind, checked, prepared.has_means, "~1" in variables.operators)
-        layout = lavaan.layout(syntax, kind, checked, prepared)
-        object.__setattr__(self, "spec", assemble(layout, prepared, by_class))
+            sets = data_sets(data, variables, checked)
+        checked = with_means(kind, checked, sets[0].has_means, "~1" in variables.operators)
+        layout = lavaan.layout(syntax, kind, checked, sets[0])
+        object.__setattr__(self, "specs", assemble_each(layout, sets, by_class))
 
     @classmethod
-    def from_spec(cls, spec: Spec) -> Self:
-        """The model that an assembled `Spec` describes."""
+    def from_spec(cls, spec: Spec, *others: Spec) -> Self:
+        """The model that an assembled `Spec` describes. `others` are its further imputations."""
         model = object.__new__(cls)
-        object.__setattr__(model, "spec", spec)
+        object.__setattr__(model, "specs", (spec, *others))
         return model
 
-    def with_data(self, data: pd.DataFrame) -> Self:
+    @property
+    def spec(self) -> Spec:
+        """The assembled model: with imputed data, on the first data set."""
+        return self.specs[0]
+
+    def with_data(self, data: Frames) -> Self:
         """The same model on other data, without a trip to R. Default priors follow the new data.
 
         Groups are matched by label and keep this model's order. Data with other groups, or with
         another number of categories in an item, are a `DataError`.
         """
-        return self.from_spec(reuse.with_data(self.spec, data))
+        return self.from_spec(*reuse.with_data_sets(self.spec, data))
 
     def __repr__(self) -> str:
         return self.table.to_string()
@@ -158,22 +168,22 @@ class Model:
         return Fit(posterior)
 
 
-def cfa(syntax: Syntax, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+def cfa(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:
     """Fit a model with the defaults of lavaan's `cfa()`. Takes the keywords of `Model` and `Model.sample`."""
     return _fit("cfa", syntax, data, keywords)
 
 
-def sem(syntax: Syntax, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+def sem(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:
     """Fit a model with the defaults of lavaan's `sem()`. Takes the keywords of `Model` and `Model.sample`."""
     return _fit("sem", syntax, data, keywords)
 
 
-def growth(syntax: Syntax, data: pd.DataFrame | None = None, **keywords: Any) -> Fit:
+def growth(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:
     """Fit a model with the defaults of lavaan's `growth()`. Takes the keywords of `Model` and `Model.sample`."""
     return _fit("growth", syntax, data, keywords)
 
 
-def _fit(kind: str, syntax: Syntax, data: pd.DataFrame | None, keywords: dict[str, Any]) -> Fit:
+def _fit(kind: str, syntax: Syntax, data: Frames | None, keywords: dict[str, Any]) -> Fit:
     sampling = {name: keywords.pop(name) for name in _SAMPLING_KEYWORDS if name in keywords}
     if "kind" in keywords:
         raise ModelError(f"{kind}() takes no kind. Use Model(..., kind=...).sample().")

@@ -26,6 +26,13 @@ CEILINGS = {
     ),
     "groups": Ceiling(500, "groups", "For many small groups, use cluster=.", DataError),
     "rows": Ceiling(100_000, "rows in its parameter table", "Use fewer groups or variables."),
+    "parameters": Ceiling(10_000, "free parameters", "Tie some, or use fewer groups or variables."),
+    "pattern_numbers": Ceiling(
+        10_000_000,
+        "numbers in its moments by group and pattern of holes",
+        'Use missing="listwise", or fewer variables.',
+        DataError,
+    ),
     "classes": Ceiling(20, "classes", "Ask for fewer."),
     "attributes": Ceiling(16, "attributes", "Merge some, or fit the test in parts."),
     "item_attributes": Ceiling(6, "attributes", 'Use rule="dina" or rule="dino".'),

@@ -1,6 +1,6 @@
 """Reduces rows to counts, means and cross-products."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -35,18 +35,52 @@ def reduce_rows(values: Floats, group: Ints, n_groups: int, *, keep_rows: bool =
     rows[:, 1:] = values if len(start) == 2 else values[order]
     bounds = np.searchsorted(group[order], np.arange(n_groups + 1))
     center = np.stack([_center(rows[a:b, 1:]) for a, b in pairwise(bounds)])
-    first, count = order[start[:-1]], np.diff(start)
-    roots = [rows] if keep_rows else np.split(rows, start[1:-1])
-    if not keep_rows:
-        for pattern in np.flatnonzero(count > rows.shape[1]):
-            seen = np.concatenate([[True], observed[first[pattern]]])
-            products = (roots[pattern].T @ roots[pattern])[np.ix_(seen, seen)]
-            roots[pattern] = np.zeros((seen.sum(), seen.size))
-            roots[pattern][:, seen] = cross_product_root(products)
-        start = np.cumsum([0, *map(len, roots)])
-    return Moments(
-        center, np.concatenate(roots), start, group[first], count.astype(float), observed[first]
-    )
+    first, count = order[start[:-1]], np.diff(start).astype(float)
+    moments = Moments(center, rows, start, group[first], count, observed[first])
+    return moments if keep_rows else _compressed(moments)
+
+
+def merge_moments(parts: Sequence[Moments], places: Sequence[Ints], n_groups: int) -> Moments:
+    """The moments of several sets of rows together. `places` renumbers each part's groups.
+
+    Roots move by the differences between centers, so no large mean is ever squared.
+    """
+    group = np.concatenate([place[part.group] for part, place in zip(parts, places, strict=True)])
+    old = np.concatenate([part.center[part.group] for part in parts])
+    observed = np.concatenate([part.observed for part in parts])
+    count = np.concatenate([part.count for part in parts])
+    root = np.concatenate([part.root for part in parts])
+    sizes = np.concatenate([np.diff(part.start) for part in parts])
+    weights = observed * count[:, None]
+    residue = np.add.reduceat(root[:, :1] * root[:, 1:], np.cumsum(sizes) - sizes)
+    # A step from one of the old centers, as a sum of large means would round.
+    center, n, step = np.zeros((3, n_groups, observed.shape[1]))
+    i, j = np.nonzero(observed)
+    center[group[i], j] = old[i, j]
+    np.add.at(n, group, weights)
+    np.add.at(step, group, weights * (old - center[group]) + residue)
+    center += step / np.maximum(n, 1)
+    pattern = np.repeat(np.arange(len(sizes)), sizes)
+    root[:, 1:] += root[:, :1] * ((old - center[group]) * observed)[pattern]
+    order, start = sort_by_pattern(observed[pattern], group[pattern])
+    first = pattern[order[start[:-1]]]
+    total = np.add.reduceat((count / sizes)[pattern[order]], start[:-1]).round()
+    return _compressed(Moments(center, root[order], start, group[first], total, observed[first]))
+
+
+def _compressed(moments: Moments) -> Moments:
+    """Replace each root that has more rows than columns by a square one."""
+    sizes, width = np.diff(moments.start), moments.root.shape[1]
+    roots, done = [], 0
+    for pattern in np.flatnonzero(sizes > width):
+        a, b = moments.start[pattern : pattern + 2]
+        rows, seen = moments.root[a:b], np.concatenate([[True], moments.observed[pattern]])
+        square = np.zeros((seen.sum(), width))
+        square[:, seen] = cross_product_root((rows.T @ rows)[np.ix_(seen, seen)])
+        roots += [moments.root[done:a], square]
+        sizes[pattern], done = len(square), b
+    root = np.concatenate([*roots, moments.root[done:]])
+    return replace(moments, root=root, start=np.concatenate([[0], np.cumsum(sizes)]))
 
 
 def _center(values: Floats) -> Floats:

@@ -2,22 +2,30 @@
 
 from typing import Any
 
+import pandas as pd
+
 from lavbridge.errors import DataError, listing
 from lavbridge.model.data import Data
 from lavbridge.model.frames import from_frame
 from lavbridge.model.layout import Variables
+from lavbridge.model.imputations import assemble_each
+from lavbridge.model.sources import data_sets
 from lavbridge.model.spec import Spec, assemble
 
 
-def with_data(spec: Spec, frame: Any, *, hold: bool = False) -> Spec:
-    """The same model on a new frame, with the groups in the model's order.
+def with_data_sets(spec: Spec, given: Any) -> tuple[Spec, ...]:
+    """The same model on whatever may stand for `data`, with the groups in the model's order."""
+    sets = data_sets(given, variables_of(spec), spec.layout.options, spec.data.group_labels)
+    _check_same_layout(spec.data, sets[0])
+    return assemble_each(spec.layout, sets, spec.by_class)
 
-    `hold` keeps the default priors, and each item's categories even if the frame lacks some.
-    """
+
+def with_data(spec: Spec, frame: pd.DataFrame, *, hold: bool = False) -> Spec:
+    """The same for one frame. `hold` keeps the default priors, and categories that the frame lacks."""
     old = spec.data
     categories = old.categories if hold else None
     data = from_frame(frame, variables_of(spec), spec.layout.options, old.group_labels, categories)
-    check_same_layout(old, data)
+    _check_same_layout(old, data)
     return assemble(spec.layout, data, spec.by_class, spec.named_priors() if hold else None)
 
 
@@ -46,7 +54,7 @@ def variables_of(spec: Spec) -> Variables:
     )
 
 
-def check_same_layout(old: Data, new: Data) -> None:
+def _check_same_layout(old: Data, new: Data) -> None:
     """Refuse data for which lavaan would have written another table."""
     if not old.has_means:
         raise DataError(
