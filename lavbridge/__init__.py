@@ -2,6 +2,7 @@
 
 from lavbridge.api import Model, cfa, growth, sem
 from lavbridge.bridge.datasets import dataset
+from lavbridge.cognitive import cdm, cdm_model
 from lavbridge.errors import (
     ConvergenceWarning,
     DataError,
@@ -28,6 +29,8 @@ __all__ = [
     "Model",
     "ModelError",
     "SetupError",
+    "cdm",
+    "cdm_model",
     "cfa",
     "compare",
     "dataset",

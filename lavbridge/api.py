@@ -12,29 +12,21 @@ import pandas as pd
 
 from lavbridge.backends import stan
 from lavbridge.backends.choose import sample_posterior, sample_prior
-from lavbridge.backends.sampler import Sample
 from lavbridge.backends.settings import checked_settings
-from lavbridge.bridge import lavaan
+from lavbridge.bridge import lavaan, size
 from lavbridge.bridge.source import resolve
-from lavbridge.errors import (
-    ConvergenceWarning,
-    DataError,
-    IdentificationWarning,
-    ModelError,
-    suggestion,
-    warn,
-)
+from lavbridge.errors import DataError, ModelError, suggestion
 from lavbridge.fit import Fit
+from lavbridge.fitting import fitted
 from lavbridge.model import reuse
-from lavbridge.model.defaults import class_priors
 from lavbridge.model.data import Data
+from lavbridge.model.defaults import class_priors
 from lavbridge.model.imputations import assemble_each
-from lavbridge.model.sources import data_sets
-from lavbridge.model.options import checked_options, with_means
+from lavbridge.model.layout import Layout
+from lavbridge.model.options import Options, checked_options, with_means
 from lavbridge.model.sample_moments import from_sample_moments
+from lavbridge.model.sources import data_sets
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.convergence import identification_note, problems
-from lavbridge.posterior.draws import Posterior
 
 _SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
 _OTHER_KEYWORDS = ("priors", "constraints", "sample_cov", "sample_mean", "sample_nobs")
@@ -82,6 +74,7 @@ class Model:
             raise DataError(
                 "Give either data, or sample_cov with sample_nobs and perhaps sample_mean."
             )
+        size.check_syntax(syntax)
         variables = lavaan.variables(syntax)
         variables.check(checked)
         if data is None:
@@ -90,7 +83,7 @@ class Model:
         else:
             sets = data_sets(data, variables, checked)
         checked = with_means(kind, checked, sets[0].has_means, "~1" in variables.operators)
-        layout = lavaan.layout(syntax, kind, checked, sets[0])
+        layout = _layout(syntax, kind, checked, sets[0])
         object.__setattr__(self, "specs", assemble_each(layout, sets, by_class))
 
     @classmethod
@@ -147,25 +140,30 @@ class Model:
             progress: Whether to show a bar. By default, on a terminal or in a notebook.
         """
         settings = checked_settings(backend, chains, draws, warmup, seed, cores, progress)
-        return self._fit(sample_posterior(self.spec, settings))
+        return fitted(self.specs, settings, sample_posterior)
 
     def sample_prior(self, **sampling: Any) -> Fit:
         """Draw from the priors alone, directly where possible. Takes the keywords of `sample`."""
         for name in set(sampling) - set(_SAMPLING_KEYWORDS):
             raise ModelError(f"There is no option {name!r}.{suggestion(name, _SAMPLING_KEYWORDS)}")
-        return self._fit(sample_prior(self.spec, checked_settings(**sampling)))
+        return fitted([self.spec], checked_settings(**sampling), sample_prior)
 
     def export_stan(self, folder: str | PathLike[str]) -> Path:
         """Write a Stan program with its data, starting values and names, for plain CmdStan."""
+        if len(self.specs) > 1:
+            raise ModelError(
+                "A Stan program takes one data set. Export each imputation by itself, as in "
+                "model.with_data(frames[0]).export_stan(folder)."
+            )
         return stan.export(self.spec, folder)
 
-    def _fit(self, sample: Sample) -> Fit:
-        posterior = Posterior(self.spec, sample)
-        if note := identification_note(posterior):
-            warn(note, IdentificationWarning)
-        if doubts := problems(posterior):
-            warn(" ".join(["The fit did not converge.", *doubts]), ConvergenceWarning)
-        return Fit(posterior)
+
+def _layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
+    n_thresholds = sum(len(values) - 1 for values in data.categories.values())
+    size.check_syntax(syntax, options.classes or data.n_groups, n_thresholds)
+    layout = lavaan.layout(syntax, kind, options, data)
+    size.check_layout(layout)
+    return layout
 
 
 def cfa(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:

@@ -14,10 +14,19 @@ class Ceiling(NamedTuple):
     error: type[LavbridgeError] = ModelError
 
 
+_SPLIT = "Fit the model in parts."
 CEILINGS = {
-    "characters": Ceiling(1_000_000, "characters of syntax", "Fit the model in parts."),
+    "characters": Ceiling(1_000_000, "characters of syntax", _SPLIT),
+    # lavaan's parser takes time quadratic in each of the next five.
+    "tokens": Ceiling(60_000, "names, numbers and signs", _SPLIT),
+    "statement_tokens": Ceiling(10_000, "names, numbers and signs", "Write it as several."),
+    "statements": Ceiling(5_000, "statements", "Join formulas with +, or use group_equal."),
+    "expressions": Ceiling(2_000, "definitions and constraints", "Compute more from draws()."),
+    "terms": Ceiling(10_000, "terms in its formulas", _SPLIT),
+    "token_characters": Ceiling(200, "characters", "Shorten it."),
+    "modifiers": Ceiling(20, "modifiers", "Give each kind once."),
     "nesting": Ceiling(50, "levels of nesting", "Name the inner parts with :=."),
-    "variables": Ceiling(1_000, "variables, observed and latent", "Fit the model in parts."),
+    "variables": Ceiling(1_000, "variables, observed and latent", _SPLIT),
     "categories": Ceiling(
         100,
         "different values",

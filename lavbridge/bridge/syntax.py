@@ -10,14 +10,15 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from lavbridge import capacity
 from lavbridge.errors import ModelError, suggestion
-from lavbridge.model.expressions import FUNCTIONS, MAX_NESTING, parse
+from lavbridge.model.expressions import FUNCTIONS, parse
 from lavbridge.model.layout import NOT_BUILT
 from lavbridge.model.priors import parse_prior
 
-MAX_LENGTH = 1_000_000
 EXPRESSION_OPERATORS = ("==", "<", ">", ":=")
 
+_NUMBERED_LINES = 1000  # lavaan is slow over empty lines too
 _MODIFIERS = {"prior", "label", "equal", "start", "lower", "upper", "fixed"}
 _CALLABLE = {*_MODIFIERS, *FUNCTIONS, "c", "rep"}
 _RESERVED = set("if else repeat while function for in next break efa".split())
@@ -54,11 +55,12 @@ class _Token(NamedTuple):
 @lru_cache(maxsize=8)
 def statements(syntax: str) -> tuple[Statement, ...]:
     """The statements of a model, checked to call nothing but modifiers and arithmetic."""
-    if len(syntax) > MAX_LENGTH:
-        raise ModelError(f"The syntax has more than {MAX_LENGTH:,} characters.")
+    capacity.check("characters", len(syntax))
     text = re.sub(r"\r\n?", "\n", syntax).replace("\u02dc", "~").lstrip("\ufeff")
-    found = []
-    for tokens in _joined(_pieces(text)):
+    found, joined = [], _joined(_pieces(text))
+    capacity.check("statements", len(joined))
+    capacity.check("tokens", sum(map(len, joined)))
+    for tokens in joined:
         try:
             found.append(_statement(tokens))
         except ModelError as error:
@@ -66,6 +68,7 @@ def statements(syntax: str) -> tuple[Statement, ...]:
             where = f"Line {first}" if first == last else f"Lines {first} to {last}"
             source = text.split("\n")[first - 1].strip()
             raise ModelError(f"{where} of the model, {source[:100]!r}: {error}") from None
+    capacity.check("expressions", sum(part.op in EXPRESSION_OPERATORS for part in found))
     if all(statement.op in (":", *EXPRESSION_OPERATORS) for statement in found):
         raise ModelError("The model has no formula, such as 'f =~ x1 + x2 + x3' or 'y ~ x'.")
     return tuple(found)
@@ -79,9 +82,10 @@ def render(model: Iterable[Statement]) -> str:
     """
     lines: list[list[str]] = []
     for line, lhs, op, rhs in model:
-        lines += [[] for _ in range(line - len(lines))]
+        lines += [[] for _ in range(min(line, _NUMBERED_LINES) - len(lines))]
         # lavaan turns `a > 0` into a bound, which replaces any other bound on a.
         lines[-1].append(f"({lhs}) {op} {rhs}" if op in ("<", ">") else f"{lhs} {op} {rhs}")
+    capacity.check("statements", sum(map(len, lines)), "The model, written out for each group,")
     text = "\n".join("; ".join(line) or "#" for line in lines)
     return f"{text}\n# {hashlib.sha256(text.encode(errors='replace')).hexdigest()}\n"
 
@@ -122,6 +126,8 @@ def _shape(tokens: list[_Token]) -> str:
 
 def _statement(tokens: list[_Token]) -> Statement:
     shape, line = _shape(tokens), tokens[0].line
+    capacity.check("statement_tokens", len(tokens), "the statement")
+    capacity.check("token_characters", max(len(t.text) for t in tokens), "a name, number or string")
     if "X" in shape:
         raise ModelError(f"{tokens[shape.index('X')].text!r} is R code or a stray mark.")
     if re.fullmatch(r"n:(s|[nd][-nd]*)", shape):
@@ -173,8 +179,7 @@ def _outline(tokens: list[_Token]) -> str:
 
 def _called(tokens: list[_Token], i: int, calls: list[str]) -> str:
     """The function that the opening parenthesis at i calls, if any."""
-    if len(calls) >= MAX_NESTING:
-        raise ModelError(f"parentheses nest more than {MAX_NESTING} deep.")
+    capacity.check("nesting", len(calls) + 1, "the statement")
     if i == 0 or tokens[i - 1].kind != "n":
         return ""
     name = tokens[i - 1].text
@@ -204,6 +209,7 @@ def _check_formula(outline: str) -> None:
         raise ModelError("the left of a formula takes names, joined by +.")
     if not right[-1] or not all(_TERM.fullmatch(term) for term in right):
         raise ModelError("the right of a formula takes terms such as x, a*x or x:z, joined by +.")
+    capacity.check("modifiers", max(term.count("*") + term.count("?") for term in right), "a term")
 
 
 def _text(tokens: list[_Token]) -> str:

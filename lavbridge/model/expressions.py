@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from lavbridge import capacity
 from lavbridge.errors import ModelError, suggestion
+from lavbridge.model.tape import Value
 
-MAX_NESTING = 50
+_NUMBER = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+"
 
 
 def _special(name: str) -> Callable[[Any], Any]:
@@ -26,6 +28,13 @@ def _special(name: str) -> Callable[[Any], Any]:
         return getattr(scipy.special, name)(x)
 
     return function
+
+
+def _larger(a: Any, b: Any) -> Any:
+    for symbolic, other in ((a, b), (b, a)):
+        if isinstance(symbolic, Value):
+            return symbolic.maximum(symbolic.writer.value(other))
+    return np.maximum(a, b)
 
 
 _OF_ONE: dict[str, Callable[[Any], Any]] = {
@@ -45,8 +54,8 @@ _OF_MANY: dict[str, Callable[[list[Any]], Any]] = {
     "sum": sum,
     "prod": math.prod,
     "mean": lambda xs: sum(xs) / len(xs),
-    "max": lambda xs: reduce(lambda a, b: (a + b + abs(a - b)) / 2, xs),
-    "min": lambda xs: reduce(lambda a, b: (a + b - abs(a - b)) / 2, xs),
+    "max": lambda xs: reduce(_larger, xs),
+    "min": lambda xs: -reduce(_larger, [-x for x in xs]),
 }
 FUNCTIONS = (*_OF_ONE, *_OF_MANY)
 _OPERATORS = {
@@ -56,7 +65,7 @@ _OPERATORS = {
     "/": operator.truediv,
     "^": operator.pow,
 }
-_TOKEN = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])|[\w.]+|`[^`]+`|\*\*|\S)")
+_TOKEN = re.compile(rf"\s*+({_NUMBER}(?![\w.])|[\w.]+|`[^`]+`|\*\*|\S)")
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,7 @@ type Tree = float | str | Chain | Call
 
 def parse(text: str) -> Tree:
     """The tree of an expression. A name in backticks may hold any character."""
+    capacity.check("characters", len(text), "An expression")
     parser = _Parser(text)
     tree = parser.sum()
     parser.expect("")
@@ -128,7 +138,7 @@ class _Parser:
 
     def expect(self, token: str) -> None:
         if self.tokens[-1] != token:
-            raise self.fail(f"{self.tokens[-1] or 'the end'!r} is unexpected.")
+            raise self.fail(f"{self.tokens[-1][:100] or 'the end'!r} is unexpected.")
         if token:
             self.tokens.pop()
 
@@ -143,8 +153,7 @@ class _Parser:
 
     def signed(self) -> Tree:
         self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise self.fail(f"it nests more than {MAX_NESTING} deep.")
+        capacity.check("nesting", self.depth, "An expression")
         if self.tokens[-1] in ("+", "-"):
             tree: Tree = Chain(0.0, ((self.tokens.pop(), self.signed()),))
         else:
@@ -158,7 +167,7 @@ class _Parser:
     def atom(self) -> Tree:
         token = self.tokens[-1]
         if not re.fullmatch(r"\(|[\w.][\w.+-]*|`[^`]+`", token):
-            raise self.fail(f"{token or 'the end'!r} is unexpected.")
+            raise self.fail(f"{token[:100] or 'the end'!r} is unexpected.")
         self.tokens.pop()
         if token == "(":
             tree = self.sum()
@@ -166,13 +175,15 @@ class _Parser:
             return tree
         if self.tokens[-1] == "(":
             return self.call(token)
-        if re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", token):
+        if re.fullmatch(_NUMBER, token):
             return float(token)
         return math.pi if token == "pi" else token.strip("`")
 
     def call(self, function: str) -> Tree:
         if function not in FUNCTIONS:
-            raise self.fail(f"there is no function {function!r}.{suggestion(function, FUNCTIONS)}")
+            raise self.fail(
+                f"there is no function {function[:100]!r}.{suggestion(function, FUNCTIONS)}"
+            )
         self.expect("(")
         wrapped = function in _OF_MANY and self.tokens[-2:] == ["(", "c"]
         if wrapped:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lavbridge.errors import DataError, listing
 from lavbridge.model.data import Data
-from lavbridge.model.frames import column, from_frame
+from lavbridge.model.frames import Categories, column, from_frame
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
 from lavbridge.model.priors import Prior
@@ -19,7 +19,8 @@ def from_imputations(
     frames: Sequence[Any],
     variables: Variables,
     options: Options,
-    groups: tuple[Any, ...] | None = None,
+    groups: tuple[Any, ...] | None,
+    held: Categories | None,
 ) -> tuple[Data, ...]:
     """Each frame's data, with the first one's order of groups and the categories seen in any."""
     if not frames:
@@ -27,7 +28,7 @@ def from_imputations(
     sets: list[Data] = []
     for k, frame in enumerate(frames):
         with _naming(k):
-            sets.append(from_frame(frame, variables, options, groups))
+            sets.append(from_frame(frame, variables, options, groups, held))
             _check_alike(len(frames[0]), len(frame), sets[0], sets[k])
         groups = sets[0].group_labels
     shared = {name: _all_categories(name, frames, sets) for name in sets[0].categories}
@@ -38,10 +39,13 @@ def from_imputations(
 
 
 def assemble_each(
-    layout: Layout, sets: Sequence[Data], by_class: Mapping[str, Prior]
+    layout: Layout,
+    sets: Sequence[Data],
+    by_class: Mapping[str, Prior],
+    held: Mapping[str, Prior] | None = None,
 ) -> tuple[Spec, ...]:
-    """A model for each data set, under the first one's default priors."""
-    first = assemble(layout, sets[0], by_class)
+    """A model for each data set, under the first one's default priors unless others are held."""
+    first = assemble(layout, sets[0], by_class, held)
     specs, held = [first], first.named_priors()
     for k, data in enumerate(sets[1:], 1):
         with _naming(k):
@@ -81,7 +85,10 @@ def _all_categories(
     own = list(dict.fromkeys(data.categories[name] for data in sets))
     seen = {value for values in own for value in values}
     dtypes = [column(frame, name).dtype for frame in frames]
-    orders = [*own, *(dtype.categories.tolist() for dtype in dtypes if getattr(dtype, "ordered", 0))]
+    orders = [
+        *own,
+        *(dtype.categories.tolist() for dtype in dtypes if getattr(dtype, "ordered", 0)),
+    ]
     if all(isinstance(value, int | float) for value in seen):
         orders.append(sorted(seen))
     for order in orders:

@@ -40,10 +40,21 @@ def is_partitioned(data: object) -> bool:
 
 
 def from_partitions(
-    frame: Any, variables: Variables, options: Options, groups: tuple[Any, ...] | None = None
+    frame: Any,
+    variables: Variables,
+    options: Options,
+    groups: tuple[Any, ...] | None,
+    held: frames.Categories | None,
 ) -> Data:
     """As `from_frame`, with the same checks, but without the rows."""
-    names, tally = tuple(variables.observed), _reduced(frame, variables, options)
+    from dask.dataframe.utils import make_meta
+
+    names, empty = tuple(variables.observed), make_meta(frame)
+    frames.check_frame(empty, variables)
+    _refuse_needs_for_rows(list(held or frames.ordinal_names(empty, variables, options)), options)
+    # The columns alone show most mistakes, before anything is read.
+    _tally(empty, variables, options)
+    tally = _reduced(frame, variables, options)
     frames.check_named_groups(tally.found, options)
     n_used = 0 if tally.moments is None else int(tally.moments.count.sum())
     frames.check_rows(names, tally.n_observed, tally.n_rows, n_used, options)
@@ -60,16 +71,10 @@ def from_partitions(
 
 def _reduced(frame: Any, variables: Variables, options: Options) -> _Tally:
     from dask import delayed
-    from dask.dataframe.utils import make_meta
 
-    empty = make_meta(frame)
-    frames.check_frame(empty, variables)
-    _refuse_needs_for_rows(empty, variables, options)
-    # The columns alone show most mistakes, before anything is read.
-    _tally(empty, variables, options)
     used = {options.group, *variables.observed}
     used |= {part for name in variables.observed for part in name.split(":")}
-    partitions = frame[[name for name in empty.columns if name in used]].to_delayed()
+    partitions = frame[[name for name in frame.columns if name in used]].to_delayed()
     read = delayed(partial(_read, variables=variables, options=options))
     merge = delayed(partial(_merged, options=options))
     tallies = [read(partition) for partition in partitions]
@@ -79,8 +84,7 @@ def _reduced(frame: Any, variables: Variables, options: Options) -> _Tally:
     return result
 
 
-def _refuse_needs_for_rows(empty: pd.DataFrame, variables: Variables, options: Options) -> None:
-    ordinal = frames.ordinal_names(empty, variables, options)
+def _refuse_needs_for_rows(ordinal: list[str], options: Options) -> None:
     needs = {
         f"Ordinal items ({listing(ordinal)}) need": ordinal,
         "cluster= needs": options.cluster is not None,
@@ -95,6 +99,8 @@ def _refuse_needs_for_rows(empty: pd.DataFrame, variables: Variables, options: O
 
 
 def _read(partition: pd.DataFrame, variables: Variables, options: Options) -> _Tally:
+    # Dask may not know that a Categorical is ordered until it has read it.
+    _refuse_needs_for_rows(frames.ordinal_names(partition, variables, options), options)
     step = max(1, _CHUNK_CELLS // len(variables.observed))
     tally = _tally(partition.iloc[:step], variables, options)
     for first in range(step, len(partition), step):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from lavbridge import capacity
 from lavbridge.errors import ModelError, suggestion
 from lavbridge.model.tape import Value
 
@@ -142,6 +143,7 @@ class Prior:
 @lru_cache(maxsize=1024)
 def parse_prior(text: str) -> Prior:
     """Read a string such as "gamma(1,.5)[sd]"."""
+    capacity.check("token_characters", len(text), "A prior")
     match = _PRIOR.fullmatch(re.sub(r" ?([(),\[\]]) ?", r"\1", " ".join(text.split())))
     if match is None:
         raise ModelError(
@@ -167,6 +169,12 @@ def parse_prior(text: str) -> Prior:
                 "a finite number" if argument in ("mu", "lower", "upper") else "positive and finite"
             )
             raise ModelError(f"In the prior {text!r}, {argument} must be {kind}.")
+        if 0 < abs(number) < 1e-100:
+            raise ModelError(f"In the prior {text!r}, {argument} is too near zero. Write 0.")
+    if name == "lognormal" and abs(given["mu"]) > 230:
+        raise ModelError(
+            f"In the prior {text!r}, mu is a logarithm, and must be within 230 of zero."
+        )
     if given.get("lower", 0) >= given.get("upper", 1):
         raise ModelError(f"In the prior {text!r}, lower must be below upper.")
     return Prior(name, tuple(given.values()), scale or "")

@@ -6,27 +6,28 @@ import pandas as pd
 
 from lavbridge.errors import DataError, listing
 from lavbridge.model.data import Data
-from lavbridge.model.frames import from_frame
-from lavbridge.model.layout import Variables
 from lavbridge.model.imputations import assemble_each
+from lavbridge.model.layout import Variables
 from lavbridge.model.sources import data_sets
-from lavbridge.model.spec import Spec, assemble
+from lavbridge.model.spec import Family, Spec
 
 
-def with_data_sets(spec: Spec, given: Any) -> tuple[Spec, ...]:
-    """The same model on whatever may stand for `data`, with the groups in the model's order."""
-    sets = data_sets(given, variables_of(spec), spec.layout.options, spec.data.group_labels)
-    _check_same_layout(spec.data, sets[0])
-    return assemble_each(spec.layout, sets, spec.by_class)
+def with_data_sets(spec: Spec, given: Any, *, hold: bool = False) -> tuple[Spec, ...]:
+    """The same model on whatever may stand for `data`, with the groups in the model's order.
+
+    `hold` keeps the default priors, and each item's categories even if the data lack some.
+    """
+    old = spec.data
+    categories = old.categories if hold or spec.family is Family.CDM else None
+    sets = data_sets(given, variables_of(spec), spec.layout.options, old.group_labels, categories)
+    _check_same_layout(old, sets[0])
+    return assemble_each(spec.layout, sets, spec.by_class, spec.named_priors() if hold else None)
 
 
 def with_data(spec: Spec, frame: pd.DataFrame, *, hold: bool = False) -> Spec:
-    """The same for one frame. `hold` keeps the default priors, and categories that the frame lacks."""
-    old = spec.data
-    categories = old.categories if hold else None
-    data = from_frame(frame, variables_of(spec), spec.layout.options, old.group_labels, categories)
-    _check_same_layout(old, data)
-    return assemble(spec.layout, data, spec.by_class, spec.named_priors() if hold else None)
+    """The same for one frame."""
+    [result] = with_data_sets(spec, frame, hold=hold)
+    return result
 
 
 def variables_of(spec: Spec) -> Variables:

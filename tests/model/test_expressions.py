@@ -50,6 +50,6 @@ def test_any_text_gives_a_number_or_a_model_error(text):
 
 
 def test_deep_nesting_is_refused_and_long_sums_are_not():
-    with pytest.raises(lb.ModelError, match="nests"):
+    with pytest.raises(lb.ModelError, match="nesting"):
         parse("(" * 5000 + "a" + ")" * 5000)
     assert value("+".join(["2"] * 5000)) == 10000
