@@ -18,6 +18,7 @@ from lavbridge.backends.sampler import FIRST_DRAWS, Sample, Sampler, diagnose_ro
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.stan import stan_sampler
 from lavbridge.backends.workers import Progress, single_threaded_blas
+from lavbridge.density.cdm import unidentified_rows
 from lavbridge.density.completions import augmented_mode, new_completion
 from lavbridge.density.identification import unidentified
 from lavbridge.density.likelihood import (
@@ -82,9 +83,10 @@ def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sam
     marginal, refined = _marginal(spec, settings, rngs[0]), False
     while True:
         with _sampler(spec, marginal, settings, progress, rngs) as sampler:
-            sample = replace(
-                run(spec, sampler, settings), unidentified=tuple(unidentified(spec, sampler.mode))
-            )
+            sample = run(spec, sampler, settings)
+        is_cdm = spec.family is Family.CDM
+        flat = unidentified_rows(spec) if is_cdm else unidentified(spec, sampler.mode)
+        sample = replace(sample, unidentified=tuple(flat))
         if marginal is None or not spec.data.categories:
             return sample
         values = row_values(spec, as_rows(sample.parameters))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +13,6 @@ from lavbridge.backends.metric import improved_root
 from lavbridge.backends.sampler import COSTLY_MICROSECONDS, Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
-from lavbridge.density.completions import Completion
 from lavbridge.density.mode import Mode, chain_starts, polish
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
@@ -134,12 +133,26 @@ class NutsSampler(tuning.Retuning):
         return u, gradients, statistics
 
 
+class Augmentation(Protocol):
+    """What a chain redraws between transitions, and the target that it leaves."""
+
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def unseen(self) -> Any: ...
+
+    @property
+    def cost(self) -> float:
+        """The rough microseconds of one completion."""
+
+
 class AugmentedNutsSampler(NutsSampler):
     """NUTS as the parameter step between completions, on a target that each one changes."""
 
     def __init__(
         self,
-        completion: Completion,
+        completion: Augmentation,
         mode: Mode,
         settings: Settings,
         progress: Progress,
