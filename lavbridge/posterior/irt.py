@@ -13,12 +13,12 @@ import pandas as pd
 
 from lavbridge.arrays import Floats
 from lavbridge.density.values import implied_moments, in_chunks
-from lavbridge.diagnostics import diagnose
 from lavbridge.errors import ModelError
 from lavbridge.model.graph import connected
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.standardize import total_variances
 from lavbridge.posterior.tables import summarize
 
@@ -42,6 +42,7 @@ def irt(
     posterior: Posterior, metric: str | None, standardized: bool, prob: float, interval: str
 ) -> pd.DataFrame:
     """A row for each item's discrimination on each factor, and for each threshold's difficulty."""
+    posterior.family.require(Trait.PATHS, "irt()", "Use parameters().")
     spec, values = posterior.spec, posterior.values
     own = "probit" if spec.link == "probit" else "logistic"
     metric = own if metric is None else metric
@@ -53,9 +54,10 @@ def irt(
     if not items:
         raise ModelError("irt() needs ordinal items that load on a factor. Name them in ordered=.")
     shape = (*values.shape[:2], spec.graph.n_blocks, len(spec.graph.nodes))
-    mean, sd = (
-        _factor_units(spec, values, items) if standardized else (np.zeros(shape), np.ones(shape))
-    )
+    mean, sd = np.zeros(shape), np.ones(shape)
+    if standardized:
+        each = [_factor_units(part.spec, part.values, items) for part in posterior.parts]
+        mean, sd = np.concatenate(each, axis=1)
     about, draws = [], []
     for item in items:
         nodes, loadings = list(item.loadings), values[..., list(item.loadings.values())]
@@ -69,25 +71,27 @@ def irt(
             _METRICS[metric] / _METRICS[own] * slopes / np.sqrt(values[..., [item.variance]])
         )
         draws.append((values[..., item.thresholds] - origin[..., None]) / slope[..., None])
-        about += [_label(spec, item, factor, "discrimination", "") for factor in factors]
+        about += [_label(posterior, item, factor, "discrimination", "") for factor in factors]
         about += [
-            _label(spec, item, " + ".join(factors), "difficulty", spec.rows[k].rhs)
+            _label(posterior, item, " + ".join(factors), "difficulty", spec.rows[k].rhs)
             for k in item.thresholds
         ]
     table = np.concatenate(draws, axis=-1)
     return pd.DataFrame(about).assign(
-        **summarize(table, prob, interval), **diagnose(table)._asdict()
+        **summarize(table, prob, interval), **posterior.diagnose(table)._asdict()
     )
 
 
-def _label(spec: Spec, item: _Item, factor: str, parameter: str, threshold: str) -> dict[str, Any]:
+def _label(
+    posterior: Posterior, item: _Item, factor: str, parameter: str, threshold: str
+) -> dict[str, Any]:
     return {
         "item": item.name,
         "factor": factor,
         "parameter": parameter,
         "threshold": threshold,
         "group": item.block + 1,
-        "group_label": spec.data.group_labels[item.block],
+        "group_label": posterior.family.groups[1][item.block],
     }
 
 

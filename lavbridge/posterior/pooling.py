@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.backends.sampler import Sample
 from lavbridge.density.orientation import align
 from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
 from lavbridge.posterior.draws import Posterior
@@ -56,9 +57,14 @@ def pool(parts: Sequence[Posterior], seed: int) -> Posterior:
         return parts[0]
     length = min(part.sample.parameters.shape[1] for part in parts)
     parts = [_like(_thinned(part, length), parts[0]) for part in parts]
-    spec, samples = parts[0].spec, [part.sample for part in parts]
+    spec, sample = parts[0].spec, stacked([part.sample for part in parts], seed)
+    return Pooled(replace(spec, data=replace(spec.data, cases=None)), sample, tuple(parts))
+
+
+def stacked(samples: Sequence[Sample], seed: int) -> Sample:
+    """The chains of samples of one length, one sample after another."""
     shared = [key for key in samples[0].statistics if all(key in s.statistics for s in samples)]
-    sample = replace(
+    return replace(
         samples[0],
         parameters=np.concatenate([s.parameters for s in samples]),
         statistics={key: np.concatenate([s.statistics[key] for s in samples]) for key in shared},
@@ -68,7 +74,6 @@ def pool(parts: Sequence[Posterior], seed: int) -> Posterior:
         unidentified=tuple(dict.fromkeys(name for s in samples for name in s.unidentified)),
         seconds=sum(s.seconds for s in samples),
     )
-    return Pooled(replace(spec, data=replace(spec.data, cases=None)), sample, tuple(parts))
 
 
 def _thinned(part: Posterior, length: int) -> Posterior:

@@ -120,7 +120,9 @@ def sections(posterior: Posterior, standardized: bool, prob: float, interval: st
         if _is_shown(row) and (title := posterior.family.section(row)):
             grouped.setdefault((row.block, title), []).append((row, [*line, prior]))
     titles = dict.fromkeys([*SECTIONS.values(), *(title for _, title in grouped)])
-    dependent = {(row.block, row.target) for row in spec.rows if row.op in ("=~", "~")}
+    dependent = {
+        (row.block, row.target) for row in spec.rows if row.is_cell and row.op in ("=~", "~")
+    }
 
     def of_block(block: int, heading: str) -> list[Section]:
         return [
@@ -173,14 +175,15 @@ def _lines(rows: list[tuple[Row, list[str]]], dependent: set[tuple[int, str]]) -
         return "." if row.op in ("~~", "~1") and (row.block, name) in dependent else ""
 
     def is_paired(row: Row) -> bool:
-        return row.op in ("=~", "~") or row.role is Role.COVARIANCE
+        return row.op in ("=~", "~") or (row.op == "~~" and row.lhs != row.rhs)
 
     lines = []
     for lhs, members in groupby(rows, lambda member: member[0].lhs):
         for k, (row, cells) in enumerate(members):
             if k == 0 and is_paired(row):
                 lines.append([f"{dot(row, lhs)}{lhs} {row.op}"])
-            name = row.rhs if is_paired(row) else f"{lhs}|{row.rhs}" if row.op == "|" else lhs
+            whole = row.op == "|" or row.role is Role.AUXILIARY
+            name = row.rhs if is_paired(row) else f"{lhs}{row.op}{row.rhs}" if whole else lhs
             label = f" ({row.label})" if row.label and row.role is not Role.DEFINED else ""
             lines.append([f" {dot(row, name):1}{name}{label}", *cells])
     return lines

@@ -141,11 +141,11 @@ def test_curves_and_standardized_loadings_follow_the_link(fit):
 def test_the_rest_of_a_fit_works_or_refuses_by_name(fit, tmp_path):
     measures = fit.fit_measures(["p_loo", "ppp"])
     assert measures["p_loo"] == pytest.approx(16, abs=3)
-    assert np.isnan(measures["ppp"])
+    assert 0 <= measures["ppp"] <= 1
     assert "gpcm" in str(fit.summary())
     fit.save(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(lb.load(tmp_path / "fit.nc").irt(), fit.irt())
-    refused = [fit.compare_lavaan, fit.to_r, fit.fit_indices, fit.residuals, fit.reliability]
+    refused = [fit.compare_lavaan, fit.to_r]
     for method in [*refused, lambda: fit.simulate(1, scale="link")]:
         with pytest.raises(lb.ModelError, match='link="gpcm"'):
             method()

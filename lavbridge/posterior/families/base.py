@@ -40,7 +40,7 @@ class Trait(StrEnum):
     """Something that some results take for granted. The text says it in a refusal."""
 
     PATHS = "a path model, whose variances and covariances follow from its table"
-    NORMAL_FACTORS = "normal factors"
+    NORMAL_FACTORS = "factors that are normal within each group or class"
     LINK_SCALE = "a continuous response behind each item"
     NORMAL = "normal responses in known groups, which is lavaan's model"
 

@@ -26,7 +26,10 @@ def check_comparable(posteriors: Mapping[Hashable, Posterior]) -> dict[Hashable,
         require_posterior(posterior, f"Comparing {name!r}")
         both = f"{first_name!r} and {name!r} cannot be compared"
         _check_outcomes(first.spec, posterior.spec, both)
-        orders[name] = _matching_cases(first.spec, posterior.spec, both)
+        if len(first.parts) != len(posterior.parts):
+            raise DataError(f"{both}: they are not fits to the same imputed data sets.")
+        for a, b in zip(first.parts, posterior.parts, strict=True):
+            orders[name] = _matching_cases(a.spec, b.spec, both)
     return orders
 
 
@@ -49,7 +52,11 @@ def _check_outcomes(a: Spec, b: Spec, both: str) -> None:
 
 
 def _cluster_outcomes(spec: Spec) -> set[str]:
-    return set(outcomes(spec)) - {row.lhs for row in spec.rows if row.level == 1}
+    return (
+        set(outcomes(spec)) - {row.lhs for row in spec.rows if row.level == 1}
+        if spec.graph.n_levels > 1
+        else set()
+    )
 
 
 def _matching_cases(a: Spec, b: Spec, both: str) -> Ints:

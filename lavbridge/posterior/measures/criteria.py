@@ -10,7 +10,7 @@ from lavbridge.errors import LavbridgeError, ModelError, suggestion, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.effort import require_posterior
-from lavbridge.posterior.measures.likelihood import likelihood_of, totals
+from lavbridge.posterior.measures.likelihood import simulation_error, totals
 from lavbridge.posterior.measures.margloglik import margloglik
 from lavbridge.posterior.measures.ppp import ppp
 
@@ -26,11 +26,10 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
     for name in wanted:
         if name not in NAMES:
             raise ModelError(f"There is no fit measure {name!r}.{suggestion(name, NAMES)}")
-    errors = {}
-    if set(wanted) - {"npar", "ppp"}:
+    errors, (found, notes) = {}, _compute(posterior, wanted)
+    if set(found) - {"npar", "ppp"}:
         loo.warn_of_simulation_error(posterior)
-        errors["logl"] = likelihood_of(posterior).error
-    found, notes = _compute(posterior, wanted)
+        errors["logl"] = simulation_error(posterior)
     if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
         loo.warn_of_high_k(posterior, loo.pointwise(posterior, every_k=False))
     if {"dic", "p_dic"} & set(wanted) and found.get("p_dic", 0) < 0:
@@ -72,14 +71,11 @@ def _n_parameters(posterior: Posterior) -> int:
 
 
 def _deviances(posterior: Posterior) -> tuple[float, ...]:
-    found, n = totals(posterior), posterior.spec.data.description.n.sum()
-    deviance = -2 * found.at_mean
-    return (
-        found.at_mean,
-        deviance + _n_parameters(posterior) * np.log(n),
-        deviance + 2 * found.p_dic,
-        found.p_dic,
-    )
+    """With imputations, the mean of theirs."""
+    each = [totals(part) for part in posterior.parts]
+    logl, p_dic = np.mean([(own.at_mean, own.p_dic) for own in each], axis=0)
+    penalty = _n_parameters(posterior) * np.log(posterior.spec.data.description.n.sum())
+    return logl, penalty - 2 * logl, 2 * (p_dic - logl), p_dic
 
 
 def _cross_validation(posterior: Posterior) -> tuple[Any, ...]:

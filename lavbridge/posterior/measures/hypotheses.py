@@ -19,7 +19,7 @@ from lavbridge.posterior.tables import summarize
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # A name as in draws(), or one that is already quoted.
 _ROW_NAME = re.compile(
-    r"`[^`]*`|[\w.:]+\s*(?:=~|~~|~|\|(?=\s*t\d+\b(?:\.[gl]\d+)*(?![\w.])))\s*[\w.:]+"
+    r"`[^`]*`|[\w.:]+\s*(?:=~|~~|~|\|(?=\s*(?:t\d+|slip|guess)\b(?:\.[gl]\d+)*(?![\w.])))\s*[\w.:]+"
 )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from lavbridge.arrays import Floats
 from lavbridge.errors import DataError, ModelError
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.effort import draw_index, flat, remembered, require_posterior
 from lavbridge.posterior.measures.likelihood import joint_totals
 from lavbridge.posterior.measures.loo import pointwise
@@ -17,6 +18,7 @@ from lavbridge.posterior.measures.observed import (
     seen_together,
 )
 from lavbridge.posterior.measures.polychoric import polychoric
+from lavbridge.posterior.measures.replicated import simulated_residuals
 from lavbridge.posterior.measures.residuals import Comparison
 from lavbridge.posterior.measures.saturated import baseline, exogenous_nodes, saturated
 from lavbridge.posterior.people.layers import ordinal_nodes
@@ -40,7 +42,8 @@ class Deviances:
 @remembered
 def deviances(posterior: Posterior) -> Deviances:
     """The model's, draw by draw, and the baseline's."""
-    require_posterior(posterior, "fit_indices()")
+    _require_one_posterior(posterior)
+    posterior.family.require(Trait.NORMAL, "An index such as RMSEA or CFI", "Use ppp and SRMR.")
     data = posterior.spec.data
     if data.categories:
         return _ordinal_deviances(posterior)
@@ -54,6 +57,13 @@ def deviances(posterior: Posterior) -> Deviances:
         baseline_p_d=null.n_parameters,
         n=float(data.description.n.sum()),
         n_groups=data.n_groups,
+    )
+
+
+def _require_one_posterior(posterior: Posterior) -> None:
+    require_posterior(posterior, "fit_indices()")
+    posterior.require_one_data_set(
+        "fit_indices()", "the imputations' noise would count as misfit. Use ppp and residuals()"
     )
 
 
@@ -193,6 +203,8 @@ def fit_indices(
     posterior: Posterior, prob: float = 0.95, interval: str = "eti", draws: bool = False
 ) -> pd.DataFrame:
     """A row of summaries for each index or, with `draws`, a column of draws."""
+    if Trait.NORMAL not in posterior.family.traits:
+        return _simulated_srmr(posterior, prob, interval, draws)
     indices, found = index_draws(posterior), deviances(posterior)
     values = flat(np.stack(list(indices.values()), axis=2))
     if draws:
@@ -203,3 +215,21 @@ def fit_indices(
     )
     frame = pd.DataFrame(summarize(values, prob, interval), list(indices))
     return frame.assign(at_mean=[index.item() for index in at_mean.values()])
+
+
+def _simulated_srmr(posterior: Posterior, prob: float, interval: str, draws: bool) -> pd.DataFrame:
+    """Of the correlations. The other indices need a saturated model, and only normal data have one."""
+    _require_one_posterior(posterior)
+    found = simulated_residuals(posterior)
+    pairs = np.array([op == "~~" and lhs != rhs for lhs, op, rhs, _ in found.cells])
+    if not pairs.any():
+        raise ModelError("SRMR needs at least two variables. Use residuals().")
+    group = np.array([cell[3] for cell in found.cells])
+    members = (group[:, None] == np.unique(group[pairs])) & pairs[:, None]
+    squares = np.vstack([found.residuals, found.residuals.mean(axis=0)]) ** 2
+    n = posterior.spec.data.description.n[np.unique(group[pairs])]
+    srmr = np.average(np.sqrt(squares @ members / members.sum(axis=0)), axis=1, weights=n)
+    if draws:
+        return pd.DataFrame({"srmr": srmr[:-1]}, draw_index(posterior)[found.draws])
+    frame = pd.DataFrame(summarize(srmr[:-1, None], prob, interval), ["srmr"])
+    return frame.assign(at_mean=srmr[-1])

@@ -90,6 +90,11 @@ def likelihood_of(posterior: Posterior) -> Likelihood:
     return Likelihood(spec, new_target(spec, compiled))
 
 
+def simulation_error(posterior: Posterior) -> float:
+    """The standard error that simulation adds to a total log-likelihood, at worst."""
+    return float(np.max([likelihood_of(part).error for part in posterior.parts]))
+
+
 @remembered
 def joint_totals(posterior: Posterior) -> Totals:
     """Of all modelled variables, which is what was sampled."""

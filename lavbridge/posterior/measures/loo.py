@@ -10,7 +10,7 @@ from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.cases import case_dimension, case_labels, distinct_cases
 from lavbridge.posterior.measures.effort import remembered, require_posterior, step_for
-from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of
+from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of, simulation_error
 
 _BUDGET_CELLS, _FEWEST_DRAWS = 2.5e6, 25
 _FEW_CASES, _MILD_LOG_WEIGHT = 1000, 1.0
@@ -42,8 +42,14 @@ def pointwise(posterior: Posterior, draws: int | None = None, *, every_k: bool =
 
     On large data, cases whose weights are all close to their mean are not smoothed: that would
     take most of the time and add only a slight bias. Without `every_k`, their k is given as 0.
+    Imputations each have their own, and a case gets the mean and the worst k.
     """
     require_posterior(posterior, "Cross-validation")
+    if posterior.imputed:
+        each = [pointwise(part, draws, every_k=every_k) for part in posterior.parts]
+        elpd, k, lppd, variance = np.moveaxis(np.array([own[:4] for own in each]), 1, 0)
+        n_draws = min(own.n_draws for own in each)
+        return Pointwise(elpd.mean(0), k.max(0), lppd.mean(0), variance.mean(0), n_draws)
     n_cases = len(distinct_cases(posterior.spec)[0])
     if draws is None:
         wanted = min(likelihood_of(posterior).affordable_draws, max(1000, _BUDGET_CELLS / n_cases))
@@ -93,9 +99,9 @@ def warn_of_high_k(posterior: Posterior, found: Pointwise, subject: str = "LOO")
     """Name the cases whose Pareto k is too high, the worst first."""
     high = np.flatnonzero(found.doubtful)
     if len(high):
-        labels = case_labels(posterior.spec)[high[np.argsort(-found.pareto_k[high])]]
+        labels = case_labels(posterior.parts[0].spec)[high[np.argsort(-found.pareto_k[high])]]
         unit = "row" if posterior.spec.graph.n_levels == 1 else "cluster"
-        thinned = found.n_draws < posterior.values[..., 0].size
+        thinned = found.n_draws < posterior.parts[0].values[..., 0].size
         warn(
             f"{subject} is unreliable for {len(high)} {unit}(s) with a Pareto k above {found.good_k:.2f}: "
             f"{listing(map(repr, labels.tolist()), most=20)}. They sway the fit, so check their data"
@@ -105,7 +111,7 @@ def warn_of_high_k(posterior: Posterior, found: Pointwise, subject: str = "LOO")
 
 def warn_of_simulation_error(posterior: Posterior) -> None:
     """Say so if the likelihood itself is imprecise."""
-    if not (error := likelihood_of(posterior).error) <= _TOLERABLE_ERROR:
+    if not (error := simulation_error(posterior)) <= _TOLERABLE_ERROR:
         warn(
             f"This model's log-likelihood is simulated, with a standard error of {error:.1f}. "
             "Differences between models of less than a few times that mean nothing."
@@ -117,7 +123,7 @@ def as_arviz(posterior: Posterior, found: Pointwise) -> Any:
     import xarray as xr
     from arviz_stats import utils
 
-    name, labels = case_dimension(posterior.spec)
+    name, labels = case_dimension(posterior.parts[0].spec)
     fields: dict[str, Any] = {
         "elpd": float(found.elpd.sum()),
         "se": standard_error(found.elpd),

@@ -4,6 +4,7 @@ Whitened by a draw's own moments, the residuals of a replicated data set are sta
 the replicated ratio has one known distribution for all draws, and no data need be simulated.
 Holes and the responses behind ordinal items are first drawn given the data. With two levels the
 ratio has a part for the deviations from the clusters' means and one for those means.
+Other families, and imputed data sets, have the p-value of `replicated.py`.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from lavbridge.posterior.measures.observed import (
     observed_moments,
     whitening,
 )
+from lavbridge.posterior.measures.replicated import simulated_ppp
 from lavbridge.posterior.people.unseen import completions
 
 _DRAWS, _FEWEST_DRAWS, _REPLICATES, _WANTED_ERROR = 1000, 100, 4000, 0.008
@@ -45,9 +47,7 @@ class _Stratum(NamedTuple):
 def cheap_ppp(posterior: Posterior) -> float | None:
     """The p-value if it takes only some tens of milliseconds, and otherwise None."""
     spec = posterior.spec
-    if posterior.imputed or Trait.NORMAL not in posterior.family.traits:
-        return None
-    if posterior.sample.prior_only or _needs_completing(spec):
+    if posterior.sample.prior_only or not _has_ratio(posterior) or _needs_completing(spec):
         return None
     try:
         rows = spec.data.description.n.sum() * (spec.graph.n_levels - 1)
@@ -60,14 +60,19 @@ def cheap_ppp(posterior: Posterior) -> float | None:
         return None
 
 
-@remembered
 def ppp(posterior: Posterior) -> float:
-    """The probability that replicated data are further from the model than the observed data.
+    """The probability that replicated data are further from the model than the observed data."""
+    return _ratio_ppp(posterior) if _has_ratio(posterior) else simulated_ppp(posterior)
 
-    Draws are visited in random order, until the simulation error is small.
-    """
-    posterior.family.require(Trait.NORMAL, "ppp")
-    posterior.require_one_data_set("ppp", "it is not pooled")
+
+def _has_ratio(posterior: Posterior) -> bool:
+    """Imputed cells would inflate the ratio, which takes them for data."""
+    return Trait.NORMAL in posterior.family.traits and not posterior.imputed
+
+
+@remembered
+def _ratio_ppp(posterior: Posterior) -> float:
+    """Draws are visited in random order, until the simulation error is small."""
     spec, rng = posterior.spec, posterior.generator("ppp")
     values = rng.permutation(flat(posterior.values[:, :: step_for(posterior, _DRAWS)]))
     strata, shares = _strata(spec), np.zeros(0)

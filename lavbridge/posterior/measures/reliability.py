@@ -2,24 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
+from lavbridge.density.links import category_probabilities
 from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.errors import ModelError, listing
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.effort import flat, step_for
 from lavbridge.posterior.measures.observed import with_covariates
 from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
+from lavbridge.posterior.people.logistic import residual_variances
 from lavbridge.posterior.tables import summarize
 
-_MAX_TERMS = 200
+_MAX_TERMS, _SMOOTH_TERMS = 200, 40
 
 type _Scales = dict[tuple[int, int], list[int]]
+type _Expansion = tuple[Floats, Iterator[Floats]]  # codes' variances, and their a_1, a_2, ...
+
+
+class _Moments(NamedTuple):
+    """Some draws, with all nodes' means and their covariance, covariates' share included."""
+
+    values: Floats
+    mean: Floats
+    cov: Floats
 
 
 def reliability(
@@ -30,25 +44,19 @@ def reliability(
     reverse: bool = True,
 ) -> pd.DataFrame:
     """A row for each factor in each group and level."""
-    posterior.family.require(Trait.NORMAL, "reliability()")
     spec, graph = posterior.spec, posterior.spec.graph
-    scale = _checked_scale(spec, scale)
+    posterior.family.require(Trait.PATHS, "reliability()")
+    scale = _checked_scale(posterior, scale)
     scales, of_codes = _scales(spec), scale == "response" and bool(spec.data.categories)
-    values = flat(posterior.values[:, :: step_for(posterior, 2000) if of_codes else 1])
+    step = step_for(posterior, 2000 if spec.link == "probit" else 500) if of_codes else 1
+    values = flat(posterior.values)
     against = _keyed_against(spec, scales, values[:: 1 + len(values) // 200])
     omegas = defaultdict(list)
-    for chunk, mean, cov in _node_moments(spec, values):
-        for (block, factor), items in scales.items():
-            signs = np.where(against[block, factor] & reverse, -1.0, 1.0)
-            among = cov[:, block][:, items][:, :, items] * np.outer(signs, signs)
-            loadings = _loadings(cov[:, block], factor)[:, items] * signs
-            if of_codes:
-                cuts = cuts_of(spec, chunk)[:, block, items, 1:-1] - mean[:, block, items, :1]
-                cuts = np.sort(cuts * np.where(np.isfinite(cuts), signs[:, None], 1.0))
-                omega = _omega_of_codes(loadings, among, cuts, ordinal_nodes(spec)[items])
-            else:
-                omega = loadings.sum(axis=1) ** 2 / among.sum(axis=(1, 2))
-            omegas[block, factor].append(omega)
+    for part in posterior.parts:
+        for moments in _node_moments(part.spec, flat(part.values[:, ::step]), of_codes):
+            for key, items in scales.items():
+                signs = np.where(against[key] & reverse, -1.0, 1.0)
+                omegas[key].append(_omega(part.spec, moments, key, items, signs, of_codes))
     frame = pd.DataFrame(
         [
             (graph.nodes[f], b // graph.n_levels + 1, b % graph.n_levels + 1, len(items), scale)
@@ -66,12 +74,46 @@ def reliability(
     )
 
 
-def _node_moments(spec: Spec, values: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Some draws at a time, with all nodes' means and their covariance, covariates' share included."""
-    q = len(spec.graph.covariates)
+def _node_moments(spec: Spec, values: Floats, of_codes: bool = False) -> Iterator[_Moments]:
+    """Some draws at a time. For its code, a logistic item stands for its linear predictor."""
+    q, items = len(spec.graph.covariates), np.flatnonzero(ordinal_nodes(spec))
     for chunk in in_chunks(spec.graph, values):
-        mean, cov = implied_moments(spec.graph, chunk)
-        yield chunk, mean, with_covariates(spec, mean, cov)[..., q:, q:]
+        linear = of_codes and spec.link != "probit"
+        mean, cov = implied_moments(
+            spec.graph, chunk if linear else family_of(spec).as_variances(chunk)
+        )
+        if linear:
+            cov[..., items, items] -= residual_variances(spec, chunk)[..., items]
+        yield _Moments(chunk, mean, with_covariates(spec, mean, cov)[..., q:, q:])
+
+
+def _omega(
+    spec: Spec,
+    moments: _Moments,
+    key: tuple[int, int],
+    items: list[int],
+    signs: Floats,
+    of_codes: bool,
+) -> Floats:
+    """At each draw, for the sum of one factor's items, each with its sign."""
+    (block, factor), cov = key, moments.cov[:, key[0]]
+    among, loadings = cov[:, items][:, :, items], _loadings(cov, factor)[:, items]
+    if not of_codes:
+        return np.asarray((loadings @ signs) ** 2 / (among @ signs @ signs))
+    sd = np.sqrt(np.maximum(np.diagonal(among, axis1=1, axis2=2), 1e-300))
+    cuts = cuts_of(spec, moments.values)[:, block, items, 1:-1] - moments.mean[:, block, items, :1]
+    if spec.link == "probit":
+        variances, terms = _probit_expansion(cuts / sd[..., None])
+    else:
+        scale = np.sqrt(residual_variances(spec, moments.values)[:, block, items])
+        variances, terms = _logistic_expansion(spec.link, cuts / scale[..., None], sd / scale)
+    ordinal = ordinal_nodes(spec)[items]
+    return _omega_of_codes(
+        loadings / sd,
+        among / (sd[:, :, None] * sd[:, None, :]),
+        np.where(ordinal, variances, sd**2),
+        (signs * np.where(ordinal, term, sd * (k == 0)) for k, term in enumerate(terms)),
+    )
 
 
 def _loadings(cov: Floats, factor: int) -> Floats:
@@ -94,7 +136,8 @@ def _keyed_against(spec: Spec, scales: _Scales, values: Floats) -> dict[tuple[in
     return against
 
 
-def _checked_scale(spec: Spec, scale: str | None) -> str:
+def _checked_scale(posterior: Posterior, scale: str | None) -> str:
+    spec, family = posterior.spec, posterior.family
     only_link = bool(spec.data.categories) and spec.graph.n_levels > 1
     if scale not in (None, "response", "link"):
         raise ModelError(f'scale must be "response" or "link", not {scale!r}.')
@@ -102,7 +145,16 @@ def _checked_scale(spec: Spec, scale: str | None) -> str:
         raise ModelError(
             'The codes of ordinal items do not split into two levels. Use scale="link".'
         )
-    return scale or ("link" if only_link else "response")
+    if not spec.data.categories:
+        return scale or "response"
+    scale = scale or (
+        "link" if only_link or Trait.NORMAL_FACTORS not in family.traits else "response"
+    )
+    needed, other = (
+        (Trait.LINK_SCALE, "response") if scale == "link" else (Trait.NORMAL_FACTORS, "link")
+    )
+    family.require(needed, f'reliability(scale="{scale}")', f'Try scale="{other}".')
+    return scale
 
 
 def _scales(spec: Spec) -> _Scales:
@@ -110,7 +162,7 @@ def _scales(spec: Spec) -> _Scales:
     node, p = {name: j for j, name in enumerate(spec.graph.nodes)}, len(spec.graph.observed)
     indicators = defaultdict(set)
     for row in spec.rows:
-        if row.op == "=~" and (row.free or row.value != 0):
+        if row.is_cell and row.op == "=~" and (row.free or row.value != 0):
             indicators[row.block, node[row.lhs]].add(node[row.rhs])
     scales = {}
     for block, factor in indicators:
@@ -126,27 +178,51 @@ def _scales(spec: Spec) -> _Scales:
     return scales
 
 
-def _omega_of_codes(loadings: Floats, cov: Floats, cuts: Floats, ordinal: Bools) -> Floats:
-    """Green and Yang's (2009) omega, by expanding each item's code in Hermite polynomials of its y*.
+def _omega_of_codes(
+    with_factor: Floats, correlation: Floats, variances: Floats, terms: Iterator[Floats]
+) -> Floats:
+    """Green and Yang's (2009) omega, by expanding each item's code in Hermite polynomials.
 
-    With coefficients a_k, codes whose y* correlate r have the covariance sum_k a_k b_k r^k.
+    With coefficients a_k and b_k, codes whose normal causes correlate r have the covariance
+    sum_k a_k b_k r^k.
     """
-    from scipy.special import ndtr
-
-    sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2))
-    with_factor, cuts = loadings / sd, np.clip(cuts / sd[..., None], -30.0, 30.0)
-    among = cov / (sd[:, :, None] * sd[:, None, :]) * ~np.eye(len(ordinal), dtype=bool)
-    above = ndtr(-cuts)
-    squares = above @ (2.0 * np.arange(cuts.shape[2]) + 1)
-    total = np.where(ordinal, squares - above.sum(axis=2) ** 2, sd**2).sum(axis=1)
-    explained, power = np.zeros(len(sd)), np.ones(among.shape)
-    older, hermite = np.zeros(cuts.shape), np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
-    for k in range(1, _MAX_TERMS):
-        coefficients = np.where(ordinal, hermite.sum(axis=2) / np.sqrt(k), sd * (k == 1))
+    among = correlation * ~np.eye(correlation.shape[1], dtype=bool)
+    total, explained, power = variances.sum(axis=1), np.zeros(len(among)), np.ones(among.shape)
+    for k, coefficients in enumerate(terms, 1):
         power *= among
         explained += (coefficients * with_factor**k).sum(axis=1) ** 2
         total += np.einsum("si,sij,sj->s", coefficients, power, coefficients)
         if max(abs(power).max(), abs(with_factor).max() ** (2 * k)) < 1e-5:
             break
-        older, hermite = hermite, (cuts * hermite - np.sqrt(k - 1) * older) / np.sqrt(k)
-    return explained / total
+    return np.asarray(explained / total)
+
+
+def _hermite_functions(z: Floats) -> Iterator[Floats]:
+    """The normal density times He_k(z) / sqrt(k!), from k = 0."""
+    older, hermite = np.zeros(z.shape), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    for k in range(1, _MAX_TERMS):
+        yield hermite
+        older, hermite = hermite, (z * hermite - np.sqrt(k - 1) * older) / np.sqrt(k)
+
+
+def _probit_expansion(cuts: Floats) -> _Expansion:
+    """In the standardized y*, in closed form."""
+    from scipy.special import ndtr
+
+    cuts = np.clip(cuts, -30.0, 30.0)
+    above = ndtr(-cuts)
+    variances = above @ (2.0 * np.arange(cuts.shape[2]) + 1) - above.sum(axis=2) ** 2
+    functions = enumerate(_hermite_functions(cuts), 1)
+    return variances, (hermite.sum(axis=2) / np.sqrt(k) for k, hermite in functions)
+
+
+def _logistic_expansion(link: str, cuts: Floats, sd: Floats) -> _Expansion:
+    """In the standardized linear predictor, by quadrature."""
+    z, step = np.linspace(-8.0, 8.0, 81, retstep=True)
+    codes, cuts = np.arange(cuts.shape[2] + 1.0), np.minimum(cuts, 1e4)
+    powers = np.column_stack([codes, codes**2])
+    by_point = [category_probabilities(link, cuts - x * sd[..., None]) @ powers for x in z]
+    expected, squares = np.moveaxis(np.array(by_point), (3, 0), (0, 3))
+    weights = step * np.array(list(islice(_hermite_functions(z), _SMOOTH_TERMS)))
+    variances = squares @ weights[0] - (expected @ weights[0]) ** 2
+    return variances, (expected @ row for row in weights[1:])

@@ -9,6 +9,7 @@ import pandas as pd
 from lavbridge.arrays import Bools, Floats
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
 from lavbridge.posterior.measures.observed import (
     is_present,
@@ -18,6 +19,7 @@ from lavbridge.posterior.measures.observed import (
     with_covariates,
 )
 from lavbridge.posterior.measures.polychoric import polychoric
+from lavbridge.posterior.measures.replicated import simulated_residuals
 from lavbridge.posterior.measures.saturated import saturated
 from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
 from lavbridge.posterior.tables import summarize
@@ -101,15 +103,33 @@ def _cells(spec: Spec, wanted: tuple[Bools, Bools, Bools]) -> Iterator[Cell]:
 def residuals(posterior: Posterior, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
     """A row for each covariance, mean and threshold."""
     require_posterior(posterior, "residuals()")
-    comparison, n_levels = Comparison(posterior), posterior.spec.graph.n_levels
-    step = step_for(posterior, max(1000, _BUDGET_CELLS / len(comparison.cells)))
-    implied = np.concatenate(list(comparison.implied(flat(posterior.values[:, ::step]))))
-    frame = pd.DataFrame(comparison.cells)
-    block = frame.pop("block")
+    normal, n_levels = Trait.NORMAL in posterior.family.traits, posterior.spec.graph.n_levels
+    found = [
+        _exact(part, len(posterior.parts)) if normal else _simulated(part)
+        for part in posterior.parts
+    ]
+    cells, observed, draws = zip(*found, strict=True)
+    if any(own != cells[0] for own in cells):
+        posterior.require_one_data_set("residuals()", "they do not all determine the same moments")
+    frame, mean = pd.DataFrame(cells[0], columns=list(Cell._fields)), np.mean(observed, axis=0)
+    block, about = frame.pop("block"), summarize(np.concatenate(draws), prob, interval)
     return frame.assign(
         group=block // n_levels + 1,
         level=block % n_levels + 1,
-        observed=comparison.observed,
-        implied=implied.mean(axis=0),
-        **summarize(comparison.observed - implied, prob, interval),
+        observed=mean,
+        implied=mean - about["mean"],
+        **about,
     )
+
+
+def _exact(posterior: Posterior, n_parts: int) -> tuple[list[Cell], Floats, Floats]:
+    """The cells, their observed values, and their residuals (draw, cell)."""
+    comparison = Comparison(posterior)
+    step = step_for(posterior, max(1000, _BUDGET_CELLS / len(comparison.cells)) / n_parts)
+    implied = np.concatenate(list(comparison.implied(flat(posterior.values[:, ::step]))))
+    return comparison.cells, comparison.observed, comparison.observed - implied
+
+
+def _simulated(posterior: Posterior) -> tuple[list[Cell], Floats, Floats]:
+    found = simulated_residuals(posterior)
+    return [Cell(*cell) for cell in found.cells], found.observed, found.residuals

@@ -39,13 +39,10 @@ def stated_log_prior(posterior: Posterior) -> Floats:
 def sensitivity(posterior: Posterior, standardized: bool = False) -> pd.DataFrame:
     """ArviZ's two sensitivities for each free row and each `:=`, and what they suggest."""
     require_posterior(posterior, "sensitivity()")
-    spec, likelihood = posterior.spec, totals(posterior)
-    if likelihood.draws.size < _FEWEST_DRAWS:
-        raise ModelError(f"sensitivity() needs at least {_FEWEST_DRAWS} draws.")
+    spec = posterior.spec
     rows = [k for k in spec.reported if not spec.rows[k].modelled_covariate]
-    values = np.moveaxis(posterior.reported(standardized)[..., rows], 2, 0)
-    to_prior = _sensitivities(values, stated_log_prior(posterior))
-    to_likelihood = _sensitivities(values[:, :, :: likelihood.step], likelihood.draws)
+    each = [_to_prior_and_likelihood(part, rows, standardized) for part in posterior.parts]
+    to_prior, to_likelihood = np.mean(each, axis=0)
     diagnosis = np.where(
         to_likelihood >= _THRESHOLD, "prior-data conflict", "strong prior, weak likelihood"
     )
@@ -56,6 +53,19 @@ def sensitivity(posterior: Posterior, standardized: bool = False) -> pd.DataFram
             "diagnosis": np.where(to_prior >= _THRESHOLD, diagnosis, ""),
         },
         [spec.rows[k].name for k in rows],
+    )
+
+
+def _to_prior_and_likelihood(
+    posterior: Posterior, rows: list[int], standardized: bool
+) -> tuple[Floats, Floats]:
+    likelihood = totals(posterior)
+    if likelihood.draws.size < _FEWEST_DRAWS:
+        raise ModelError(f"sensitivity() needs at least {_FEWEST_DRAWS} draws.")
+    values = np.moveaxis(posterior.reported(standardized)[..., rows], 2, 0)
+    return (
+        _sensitivities(values, stated_log_prior(posterior)),
+        _sensitivities(values[:, :, :: likelihood.step], likelihood.draws),
     )
 
 

@@ -77,4 +77,19 @@ def simulate(posterior: Posterior, n_sets: int, scale: str) -> list[pd.DataFrame
 def impute(posterior: Posterior, m: int) -> list[pd.DataFrame]:
     """Completed copies of the data, from evenly spaced draws."""
     draws = spaced(posterior, checked_count("m", m, posterior.values[..., 0].size))
-    return [data_frame(posterior.parts[0].spec, values) for values in imputed(posterior, draws)]
+    spec = posterior.parts[0].spec
+    types = {
+        name: pd.CategoricalDtype(spec.data.categories[name], True)
+        for name in _ordinal_by_type(spec)
+    }
+    return [data_frame(spec, values).astype(types) for values in imputed(posterior, draws)]
+
+
+def _ordinal_by_type(spec: Spec) -> list[str]:
+    """The items that only their columns' type made ordinal. As numbers, a refit would not know them."""
+    ordered, table = spec.layout.options.ordered, spec.layout.table
+    if ordered is True:
+        return []
+    written = zip(table["lhs"], table["op"], table["user"], strict=True)
+    named = {*(ordered or ()), *(lhs for lhs, op, user in written if op == "|" and user == 1)}
+    return [name for name in spec.data.categories if name not in named]

@@ -11,6 +11,7 @@ from lavbridge.arrays import Floats
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.people.frames import value_name
 from lavbridge.posterior.people.mixing import spaced
 from lavbridge.posterior.people.unseen import reported_values
@@ -27,8 +28,15 @@ def plot_items(posterior: Posterior, items: Names, kind: str, group: Any, prob: 
     """A panel for each item and factor that it loads on."""
     if kind not in ("response", "information"):
         raise ModelError(f'kind must be "response" or "information", not {kind!r}.')
+    posterior.family.require(Trait.PATHS, "plot_items()", "Use plot_forest().")
     spec, (number, title) = posterior.spec, chosen_group(posterior.spec, group)
     pairs = _loadings(spec, number, items)
+    causes = spec.graph.paths[spec.graph.paths[:, 1] == number * spec.graph.n_levels, 2]
+    for item, _ in pairs:
+        # Its other causes are integrated out as normal.
+        if np.sum(causes == spec.graph.nodes.index(item)) > 1:
+            what = f"The curve of {item}, which has several causes,"
+            posterior.family.require(Trait.NORMAL_FACTORS, what, "Name other items in items=.")
     measured = Measurement(spec, reported_values(posterior, spaced(posterior, _DRAWS)), number)
     curves = {pair: measured.curves(*pair) for pair in pairs}
     if kind == "information":

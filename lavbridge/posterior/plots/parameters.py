@@ -67,7 +67,9 @@ def _intervals(
     posterior: Posterior, rows: list[int], standardized: bool, prob: float
 ) -> pd.DataFrame:
     table = [posterior.spec.rows[k] for k in rows]
-    index = pd.MultiIndex.from_arrays([[section(r) for r in table], [r.name for r in table]])
+    index = pd.MultiIndex.from_arrays(
+        [[section(posterior.spec, r) for r in table], [r.name for r in table]]
+    )
     summary = summarize(posterior.reported(standardized), prob)
     return pd.DataFrame({name: column[rows] for name, column in summary.items()}, index)
 

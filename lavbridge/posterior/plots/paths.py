@@ -12,6 +12,7 @@ from lavbridge.arrays import Floats
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.plots.layout import Arc, render
 from lavbridge.posterior.plots.selection import chosen_group
 from lavbridge.posterior.tables import summarize
@@ -47,6 +48,7 @@ def diagram(
     posterior: Posterior, standardized: bool, group: Any
 ) -> tuple[graphviz.Digraph, list[Arc]]:
     """One group's paths and covariances, with each variable's residual variance under its name."""
+    posterior.family.require(Trait.PATHS, "A path diagram", "Use plot_forest().")
     spec, (number, title) = posterior.spec, chosen_group(posterior.spec, group)
     about = summarize(posterior.reported(standardized))
     graph = graphviz.Digraph(
@@ -76,7 +78,7 @@ def _add_block(
     graph: graphviz.Digraph, spec: Spec, block: int, about: dict[str, Floats]
 ) -> list[Arc]:
     """Returns the covariances that are left to draw. Nodes get ids, so names stay escaped text."""
-    rows = {k: row for k, row in enumerate(spec.rows) if row.block == block}
+    rows = {k: row for k, row in enumerate(spec.rows) if row.block == block and row.is_cell}
     ids = {row.lhs: f"n{k}" for k, row in rows.items() if row.role is Role.VARIANCE}
     links = {
         k: row

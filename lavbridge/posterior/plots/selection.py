@@ -7,25 +7,18 @@ from pandas.api.types import is_list_like
 
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.spec import Spec
-from lavbridge.model.table import Role, Row
+from lavbridge.model.table import Row
+from lavbridge.posterior.families import family_of
+from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.people.frames import value_name
 
 type Names = str | Sequence[str] | None
 
-_SECTIONS = {
-    "=~": "Loadings",
-    "~": "Regressions",
-    "~~": "Covariances",
-    "~1": "Intercepts",
-    "|": "Thresholds",
-    "~*~": "Scales",
-    ":=": "Defined parameters",
-}
 
-
-def section(row: Row) -> str:
+def section(spec: Spec, row: Row) -> str:
     """The heading under which a row stands."""
-    return "Variances" if row.role is Role.VARIANCE else _SECTIONS[row.op]
+    title = family_of(spec).section(row) or "Other parameters"
+    return "Loadings" if title == SECTIONS["=~"] else title.capitalize()
 
 
 def as_list(names: Any) -> list[Any]:
@@ -70,9 +63,9 @@ def distinct_rows(spec: Spec, names: Names) -> list[int]:
 
 def chosen_group(spec: Spec, label: Any) -> tuple[int, str]:
     """A group's number from 0, the first by default, and a title that is empty without groups."""
-    labels = spec.data.group_labels
+    kind, labels = family_of(spec).groups
     if label is not None and label not in labels:
         known = f"Its groups are {listing(labels)}." if len(labels) > 1 else "It has no groups."
         raise ModelError(f"The fit has no group {label!r}. {known}")
     number = 0 if label is None else labels.index(label)
-    return number, f"Group {value_name(labels[number])}" if len(labels) > 1 else ""
+    return number, f"{kind} {value_name(labels[number])}" if len(labels) > 1 else ""
