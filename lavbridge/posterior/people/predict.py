@@ -32,6 +32,7 @@ def predict(
         Mixture(),
         {name: np.zeros(1) for name in names if name in spec.data.categories},
     )
+    index = cases_for(posterior.parts[0].spec, frame, optional=spec.graph.observed).index
     for part in posterior.parts:
         cases = cases_for(part.spec, frame, optional=spec.graph.observed)
         cases = replace(cases, values=np.where(hidden, np.nan, cases.values))
@@ -45,7 +46,7 @@ def predict(
             columns |= _ordinal_columns(name, spec.data.categories[name], shares[name])
         else:
             columns |= {name: mean, f"{name}_sd": sd}
-    return pd.DataFrame(columns).set_axis(cases.index)
+    return pd.DataFrame(columns).set_axis(index)
 
 
 def _checked_targets(spec: Spec, targets: str | Sequence[str]) -> tuple[str, ...]:

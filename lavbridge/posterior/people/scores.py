@@ -88,11 +88,11 @@ def scores(
 
 def classes(posterior: Posterior, frame: pd.DataFrame | None) -> pd.DataFrame:
     """Each row's probability of each latent class, over the parameters too."""
-    found = []
-    for part in posterior.parts:
-        cases = cases_for(part.spec, frame)
-        found.append(part.family.classes(part, cases))
-    return pd.DataFrame(np.mean(found, axis=0), cases.index, found[0].columns)
+    cases = [cases_for(part.spec, frame) for part in posterior.parts]
+    found = [
+        part.family.classes(part, own) for part, own in zip(posterior.parts, cases, strict=True)
+    ]
+    return pd.DataFrame(np.mean(found, axis=0), cases[0].index, found[0].columns)
 
 
 def score_array(

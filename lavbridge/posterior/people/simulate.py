@@ -48,12 +48,11 @@ def simulate_cases(spec: Spec, cases: Cases, values: Floats, rng: Generator) -> 
     return next(_filled(spec, cases, iter([y]), ~np.isnan(cases.values)))
 
 
-def imputed(posterior: Posterior, draws: Ints) -> Iterator[Floats]:
+def _imputed(posterior: Posterior, draws: Ints) -> Iterator[Floats]:
     """For each draw, the cases' values (case, variable) with the holes drawn given the rest."""
-    for part, own in posterior.split(draws):
-        cases, values = cases_of(part.spec), reported_values(part, own)
-        sets = completions(part, values, part.generator("impute"), "response")
-        yield from _filled(part.spec, cases, sets, np.isnan(cases.values))
+    cases, values = cases_of(posterior.spec), reported_values(posterior, draws)
+    sets = completions(posterior, values, posterior.generator("impute"), "response")
+    return _filled(posterior.spec, cases, sets, np.isnan(cases.values))
 
 
 def _filled(spec: Spec, cases: Cases, sets: Iterator[Floats], cells: Bools) -> Iterator[Floats]:
@@ -68,21 +67,26 @@ def _filled(spec: Spec, cases: Cases, sets: Iterator[Floats], cells: Bools) -> I
 
 def simulate(posterior: Posterior, n_sets: int, scale: str) -> list[pd.DataFrame]:
     """Frames like the data, from evenly spaced draws."""
-    sets = simulated(posterior, spaced(posterior, checked_count("n_sets", n_sets)), scale)
     return [
-        data_frame(posterior.parts[0].spec, values, coded=scale == "response") for values in sets
+        data_frame(part.spec, values, coded=scale == "response")
+        for part, own in posterior.split(spaced(posterior, checked_count("n_sets", n_sets)))
+        for values in simulated(part, own, scale)
     ]
 
 
 def impute(posterior: Posterior, m: int) -> list[pd.DataFrame]:
     """Completed copies of the data, from evenly spaced draws."""
     draws = spaced(posterior, checked_count("m", m, posterior.values[..., 0].size))
-    spec = posterior.parts[0].spec
+    spec = posterior.spec
     types = {
         name: pd.CategoricalDtype(spec.data.categories[name], True)
         for name in _ordinal_by_type(spec)
     }
-    return [data_frame(spec, values).astype(types) for values in imputed(posterior, draws)]
+    return [
+        data_frame(part.spec, values).astype(types)
+        for part, own in posterior.split(draws)
+        for values in _imputed(part, own)
+    ]
 
 
 def _ordinal_by_type(spec: Spec) -> list[str]:
