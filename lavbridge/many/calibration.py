@@ -25,7 +25,6 @@ from lavbridge.errors import DataError, LavbridgeError, ModelError
 from lavbridge.many.outcome import Outcome, warn_of_the_rest
 from lavbridge.many.ranks import fractional_ranks, independent_draws
 from lavbridge.many.running import Job, new_job
-from lavbridge.many.simulated import simulate_cases
 from lavbridge.many.verdict import Calibration
 from lavbridge.model.data import Data
 from lavbridge.model.degenerate import check_groups
@@ -34,6 +33,7 @@ from lavbridge.model.spec import Spec, assemble
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.atomic import PathLike
+from lavbridge.posterior.people.simulate import simulate_cases
 
 LOG_LIKELIHOOD = "log-likelihood"
 _MOST_DRAWS = 199

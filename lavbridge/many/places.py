@@ -103,7 +103,9 @@ class Cluster:
         return 4 * max(self._threads, 2)
 
     def submit(self, item: Any, settings: Settings) -> Future[Any]:
-        return self._executor.submit(_execute, installed_version(), self._work, packed(item), settings)
+        return self._executor.submit(
+            _execute, installed_version(), self._work, packed(item), settings
+        )
 
     def outcome(self, future: Future[Any], item: Any, settings: Settings) -> Outcome:
         from distributed import KilledWorker
@@ -191,7 +193,9 @@ def installed_version() -> str:
 
 def _execute(drivers_version: str, work: bytes, item: bytes, settings: Settings) -> bytes:
     if drivers_version != installed_version():
-        raise SetupError(f"It has lavbridge {installed_version()}, and the driver {drivers_version}.")
+        raise SetupError(
+            f"It has lavbridge {installed_version()}, and the driver {drivers_version}."
+        )
     try:
         loaded = pickle.loads(work), pickle.loads(item)
     except Exception as error:

@@ -48,7 +48,10 @@ def uniformity(ranks: pd.DataFrame) -> pd.DataFrame:
         [
             2 * special.ndtr(-abs(shift) * np.sqrt(n)),
             2 * np.minimum(chi2.cdf(n * square), chi2.sf(n * square)),
-            [stats.ks_1samp(column.dropna(), stats.uniform.cdf).pvalue for _, column in ranks.items()],
+            [
+                stats.ks_1samp(column.dropna(), stats.uniform.cdf).pvalue
+                for _, column in ranks.items()
+            ],
         ],
         axis=0,
     )

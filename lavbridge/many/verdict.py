@@ -98,7 +98,9 @@ class Calibration:
         names = self._chosen(parameters)
         # ArviZ reads a leading ~ or a slash in a name, and wants as many ranks in every panel.
         ranks = self.ranks[names].dropna()
-        variables = {f"q{k}": ("replication", ranks[name].to_numpy()) for k, name in enumerate(names)}
+        variables = {
+            f"q{k}": ("replication", ranks[name].to_numpy()) for k, name in enumerate(names)
+        }
         columns = min(len(names), 4)
         size = (2.8 * columns + 0.6, 2.0 * -(-len(names) // columns) + 0.7)
         with styled():

@@ -57,7 +57,9 @@ class Population:
             cases = replace(cases, cluster=cluster, cluster_labels=pd.RangeIndex(cluster[-1] + 1))
         values = simulate_cases(self.spec, cases, self.values, rng)
         frame = pd.DataFrame(values + np.isin(data.names, list(data.categories)), None, data.names)
-        return _with_design(frame, options.group, data.group_labels, group, options.cluster, cluster)
+        return _with_design(
+            frame, options.group, data.group_labels, group, options.cluster, cluster
+        )
 
 
 def group_labels(syntax: str) -> tuple[Any, ...]:
@@ -143,7 +145,9 @@ def _placeholders(
             columns[name] = rng.permutation(len(group)) % n_categories[name] + 1.0
         else:
             between_only = cluster_name is not None and name not in variables.within
-            columns[name] = rng.standard_normal(len(group))[cluster if between_only else slice(None)]
+            columns[name] = rng.standard_normal(len(group))[
+                cluster if between_only else slice(None)
+            ]
     return _with_design(pd.DataFrame(columns), group_name, labels, group, cluster_name, cluster)
 
 

@@ -126,11 +126,15 @@ class _Replicate:
 
 def _sizes(n: Any) -> list[tuple[int, ...]]:
     def several(value: Any) -> list[Any]:
-        return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        return (
+            list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        )
 
     sizes = [tuple(whole_number("n", k, 2) for k in several(size)) for size in several(n)]
     if not sizes or not all(sizes) or len(set(sizes)) < len(sizes):
-        raise ModelError(f"n must be one or more different sample sizes, as in [100, 200], not {n!r}.")
+        raise ModelError(
+            f"n must be one or more different sample sizes, as in [100, 200], not {n!r}."
+        )
     return sizes
 
 
@@ -158,7 +162,9 @@ def _population(
         )
     two_levels = "level" in lavaan.variables(syntax).blocks
     if two_levels != (cluster_size is not None):
-        raise ModelError("A population with level: blocks needs cluster_size=, and no other takes it.")
+        raise ModelError(
+            "A population with level: blocks needs cluster_size=, and no other takes it."
+        )
     group = keywords.get("group") or "group" if len(labels) > 1 else None
     cluster = keywords.get("cluster") or "cluster" if two_levels else None
     found = read_population(syntax, labels, group, cluster, keywords.get("link"))
@@ -171,7 +177,11 @@ def _analysis(
     """The analysis, laid out on one large sample in which every category occurs."""
     if not isinstance(syntax, str):
         raise ModelError(f"The analysis must be lavaan syntax, not {type(syntax).__name__}.")
-    data, options, variables = population.spec.data, population.spec.layout.options, lavaan.variables(syntax)
+    data, options, variables = (
+        population.spec.data,
+        population.spec.layout.options,
+        lavaan.variables(syntax),
+    )
     for name in {part for name in variables.observed for part in name.split(":")} - set(data.names):
         raise ModelError(
             f"The analysis names {name!r}, which the population does not observe."

@@ -48,7 +48,9 @@ def true_values(spec: Spec, population: Population) -> Truth:
     if spec.data.categories and spec.layout.options.parameterization == "delta":
         own = np.full(len(own), np.nan)  # the delta scale rests on the whole model being right
     if np.isnan(own[spec.program.parameters]).all():
-        return Truth(own, own * np.nan, f"{note}Nor does it share its scale: it has no true values.")
+        return Truth(
+            own, own * np.nan, f"{note}Nor does it share its scale: it has no true values."
+        )
     note += "True values are the population's own, in the analysis's units, where it has them."
     return _finished(spec, own, note)
 
