@@ -55,7 +55,7 @@ def _independent_sets(spec: Spec) -> list[list[int]]:
         [instructions[slot][3] for slot in inputs(resolver.expression(constraint.excess).terms)]
         for constraint in relations.constraints
     ]
-    links.append([k for k in relations.parameters if rows[k].is_cell])
+    links.append([k for k in relations.parameters if rows[k].is_cell or k in spec.graph.logits])
     position = {k: j for j, k in enumerate(relations.parameters)}
     whole = any(constraint.op == "==" for constraint in relations.constraints)
     sets = connected(relations.parameters, [relations.parameters] if whole else links)
@@ -71,6 +71,7 @@ def _propose(spec: Spec, n: int, rng: Generator) -> Floats | None:
         return None
     values: dict[int, Floats] = defaultdict(lambda: np.full(n, np.nan))
     values |= {k: np.full(n, row.value) for k, row in enumerate(rows) if not row.free}
+    values |= _logits(spec, n, rng)
     correlations = _joint_blocks(spec, n, rng, values)
     if correlations is None:
         return None
@@ -95,6 +96,17 @@ def _propose(spec: Spec, n: int, rng: Generator) -> Floats | None:
         else:
             values[k] = _truncated(prior, *rows[k].bounds, n, rng)
     return np.column_stack([values[k] for k in spec.relations.parameters])
+
+
+def _logits(spec: Spec, n: int, rng: Generator) -> dict[int, Floats]:
+    """A mixture's, as `model.log_prior.logit_terms` states them."""
+    rows = spec.graph.logits
+    if len(rows) < 2:
+        return {}
+    sd = np.array([spec.priors[k].arguments[1] for k in rows[1]]) / np.sqrt(2)
+    own = rng.standard_normal((n, *rows.shape)) * sd
+    own[..., 0] -= own[..., 1:] @ spec.graph.logit_center
+    return dict(zip(rows.ravel().tolist(), (own - own[:, :1]).reshape(n, -1).T, strict=True))
 
 
 def _truncated(prior: Prior, lower: float, upper: float, n: int, rng: Generator) -> Floats:

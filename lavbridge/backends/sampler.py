@@ -9,7 +9,7 @@ import numpy as np
 from lavbridge import capacity
 from lavbridge.arrays import Floats
 from lavbridge.backends.settings import Settings
-from lavbridge.density.orientation import align, oriented_mode
+from lavbridge.density.orientation import aligned, oriented_mode
 from lavbridge.density.values import constrain, row_values
 from lavbridge.diagnostics import Diagnostics, diagnose
 from lavbridge.model.spec import Spec
@@ -63,10 +63,14 @@ class Sample:
     prior_only: bool = False
     unidentified: tuple[str, ...] = ()
     seconds: float = 0.0
+    cautions: tuple[str, ...] = ()  # what the search for the mode found that the summary must say
 
 
-def run(spec: Spec, sampler: Sampler, settings: Settings, *, prior_only: bool = False) -> Sample:
-    """Draw what the settings ask for or, if they leave it open, until the diagnostics pass."""
+def run(spec: Spec, sampler: Sampler, settings: Settings, *, prior_only: bool = False, persist: bool = True) -> Sample:
+    """Draw what the settings ask for or, if they leave it open, until the diagnostics pass.
+
+    Without `persist` the first batch is all: the model is already known to be in doubt.
+    """
     program = spec.program
     reference = (
         None if prior_only else oriented_mode(program, constrain(program.prior, sampler.mode)[0])
@@ -76,13 +80,13 @@ def run(spec: Spec, sampler: Sampler, settings: Settings, *, prior_only: bool = 
         FIRST_COSTLY_DRAWS if sampler.draw_cost > COSTLY_MICROSECONDS else FIRST_DRAWS
     )
     most = capacity.most_draws(settings.chains, len(spec.rows), first)
-    cap, batch = settings.draws or min(MAX_GROWTH * first, most), sampler.draw(first)
+    cap, batch = settings.draws or min(MAX_GROWTH * first if persist else first, most), sampler.draw(first)
     while True:
-        if batch.n_divergent and sampler.retune():
+        if persist and batch.n_divergent and sampler.retune():
             batch = sampler.draw(first)
             continue
         parameters = (
-            batch.parameters if reference is None else align(program, batch.parameters, reference)
+            batch.parameters if reference is None else aligned(spec, batch.parameters, reference)
         )
         diagnostics, n = diagnose_rows(spec, parameters), parameters.shape[1]
         if n >= cap or not diagnostics.failing.any():

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from lavbridge.bridge.blocks import Block, arranged
 from lavbridge.bridge.session import Reply, RError, call
 from lavbridge.bridge.syntax import Statement, render, statements
 from lavbridge.errors import DataError, ModelError, listing, warn
+from lavbridge.model.classes import row_key, stacked, with_default_ties
 from lavbridge.model.data import Data, label_text
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
@@ -39,6 +41,8 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
     if kind == "cdm":
         raise ModelError("A cognitive diagnosis model has no syntax. Use lavbridge.cdm(data, q).")
+    if options.classes is not None:
+        return _class_layout(syntax, kind, options, options.classes, data)
     more = {"meanstructure": data.has_means, "parameterization": "theta"}
     table = _about_model(
         "model_layout",
@@ -52,6 +56,24 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     if names := result.zero_intercepts():
         warn(f"The intercept of {listing(names)} is fixed at zero. To free one, write y ~ 1.")
     return result
+
+
+def _class_layout(syntax: str, kind: str, options: Options, k: int, data: Data) -> Layout:
+    """The table for k groups, with a mixture's defaults unless the user says what they share."""
+    if data.cases is None:
+        raise DataError("classes= needs the rows of the data in memory, not their moments.")
+    shared = {name: x for name, x in options.layout.items() if x != ()}
+    if k == 1:
+        shared = {name: x for name, x in shared.items() if not name.startswith("group_")}
+    as_groups = replace(options, layout=shared, classes=None)
+    table = layout(syntax, kind, as_groups, stacked(replace(data, cases=None), k)).table
+    if "group_equal" not in options.layout and "group" not in variables(syntax).blocks:
+        found = _about_model("rows_by_group", syntax=safe_syntax(syntax))
+        apart = list(map(row_key, found["lhs"], found["op"], found["rhs"]))
+        for name in options.layout.get("group_partial", ()):
+            apart.append(row_key(*name.partition("~~")) if "~~" in name else name)
+        table = with_default_ties(table, apart)
+    return Layout(syntax, kind, options, table)
 
 
 def _in_blocks(syntax: str, data: Data | None) -> Block:

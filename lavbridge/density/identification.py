@@ -1,5 +1,8 @@
 """Finds the parameters that the data cannot determine: the null space of the moments' Jacobian."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from lavbridge.arrays import Floats
@@ -18,20 +21,27 @@ def unidentified(spec: Spec, near: Floats) -> list[str]:
     jitter = np.random.default_rng(0).standard_normal((20, d)) * 0.15 / program.spread
     points = np.concatenate([jitter, near + jitter, near + jitter / 100, [near]])
     point = points[np.argmax(np.isfinite(constrain(tape, points)[1]))]
+    flat = flat_parameters(spec, point, partial(_observable, spec))
+    return [spec.rows[k].name for k in flat if spec.rows[k].is_cell]
+
+
+def flat_parameters(spec: Spec, point: Floats, observable: Callable[[Floats], Floats]) -> list[int]:
+    """The rows of the parameters that can move from u while some function of the table stays put."""
+    program, tape, d = spec.program, spec.program.prior, len(point)
     steps = np.diag(1e-5 / program.spread)
     parameters, density = constrain(tape, np.concatenate([point + steps, point - steps]))
     if not np.isfinite(density).all():
         return []
     values = evaluate(tape, parameters)[0]
     pairs = zip(in_chunks(spec.graph, values[:d]), in_chunks(spec.graph, values[d:]), strict=True)
-    slopes = np.concatenate([_observable(spec, up) - _observable(spec, down) for up, down in pairs])
+    slopes = np.concatenate([observable(up) - observable(down) for up, down in pairs])
     size = np.linalg.norm(slopes, axis=1)
     size[size < 1e-12] = np.inf
     strength, directions = np.linalg.eigh((slopes @ slopes.T) / np.outer(size, size))
     flat = directions[:, strength < 1e-12] / np.where(np.isfinite(size), size, 1.0)[:, None]
     moves = abs(flat.T @ (parameters[:d] - parameters[d:])) / program.unit[program.parameters]
     involved = (moves > 1e-4 * moves.max(axis=1, keepdims=True)).any(axis=0)
-    return [spec.rows[k].name for k in program.parameters[involved] if spec.rows[k].is_cell]
+    return [int(k) for k in program.parameters[involved]]
 
 
 def _observable(spec: Spec, values: Floats) -> Floats:

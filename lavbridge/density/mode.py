@@ -18,7 +18,7 @@ from lavbridge.model.program import Program
 from lavbridge.model.spec import Spec
 
 # A lower mode within this much log density of the best gets a chain, so that R-hat sees it.
-_RIVAL_GAP = 4.0
+RIVAL_GAP = 4.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def find_mode(spec: Spec, likelihood: Any, rng: Generator, program: Program | No
     peaks = [climb(target, start) for start in (first, *others)]
     best = max(height for _, height in peaks)
     mode = polish(target, next(u for u, height in peaks if height > best - 0.05))
-    rivals = [u for u, height in peaks if 0.05 < best - height < _RIVAL_GAP]
+    rivals = [u for u, height in peaks if 0.05 < best - height < RIVAL_GAP]
     return Mode(mode.u, mode.root, tuple(rivals))
 
 

@@ -1,11 +1,13 @@
-"""Turns draws to one orientation of each factor."""
+"""Turns draws to one orientation of each factor, and one labelling of the latent classes."""
 
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.density.labelling import Labelling
 from lavbridge.density.values import evaluate
 from lavbridge.model.program import Program
 from lavbridge.model.signs import orientations
+from lavbridge.model.spec import Spec
 
 
 def oriented_mode(program: Program, mode: Floats) -> Floats:
@@ -22,6 +24,13 @@ def oriented_mode(program: Program, mode: Floats) -> Floats:
         density = evaluate(program.prior, images)[1]
         mode = images[np.argmax(density >= density.max() - 1e-9)]
     return mode
+
+
+def aligned(spec: Spec, parameters: Floats, reference: Floats) -> Floats:
+    """Each draw (..., parameter) as its equivalent with the reference's class labels and signs."""
+    if spec.n_classes > 1:
+        parameters = Labelling(spec).matched(parameters, reference)
+    return align(spec.program, parameters, reference)
 
 
 def align(program: Program, parameters: Floats, reference: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """Sizes the quadrature's grid, and checks it against a finer and wider one."""
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,6 +28,7 @@ from lavbridge.kernels.structure import new_implied
 from lavbridge.model.spec import Spec
 
 type Parts = tuple[Conditions, Items, Answers]
+type Within = Callable[[Quadrature], Any]  # the likelihood that a grid is part of
 
 # The mean error allowed in the whole log-likelihood. It moves no probability by more than this.
 TOLERANCE = 0.01
@@ -46,7 +49,7 @@ def quadrature_likelihood(spec: Spec, values: Floats | None = None) -> Quadratur
 
 
 def refined(
-    spec: Spec, parts: Parts, values: Floats | None, at_least: Grid | None = None
+    spec: Spec, parts: Parts, values: Floats | None, at_least: Grid | None = None, within: Within | None = None
 ) -> Quadrature | None:
     """The first of some ever better grids that is accurate at the values."""
     start = np.zeros((1, len(spec.program.spread)))
@@ -62,19 +65,20 @@ def refined(
         likelihood = _sized(spec, parts, grid, rows)
         if likelihood is None or values is None:
             return likelihood
-        if grid_error(spec, likelihood, rows) < TOLERANCE / 2:
+        if grid_error(spec, likelihood, rows, within) < TOLERANCE / 2:
             return likelihood
         grid = _finer(likelihood.grid)
     return None
 
 
-def grid_error(spec: Spec, likelihood: Quadrature, values: Floats) -> float:
+def grid_error(spec: Spec, likelihood: Quadrature, values: Floats, within: Within | None = None) -> float:
     """The mean change in the log-likelihood, over a sample of the values, on a better grid."""
     if len(likelihood.conditions.factors) == 0:
         return 0.0
     rows, grid = _sample_of(values), _finer(likelihood.grid)
     better = likelihood._replace(grid=grid, work=new_work(*likelihood[:3], grid.capacity))
-    ours, theirs = (log_likelihoods(new_target(spec, x), rows)[0] for x in (likelihood, better))
+    both = [within(x) if within else x for x in (likelihood, better)]
+    ours, theirs = (log_likelihoods(new_target(spec, x), rows)[0] for x in both)
     with np.errstate(invalid="ignore"):
         return float(np.mean(abs(ours - theirs)))
 

@@ -83,7 +83,7 @@ def lay_out(spec: Spec, model: ItemModel) -> tuple[Conditions, Items, Answers]:
     codes = np.nan_to_num(model.columns[:, spec.graph.n_z + model.items], nan=-1).astype(np.int16)
     causes = np.nan_to_num(model.columns[:, (model.direct >= 0).any(axis=(0, 1))])
     # People with like totals use the same stretch of each table, which then stays in the cache.
-    pattern, first = _distinct([condition, codes.sum(axis=1), *causes.T, *codes.T])
+    pattern, first = distinct([condition, codes.sum(axis=1), *causes.T, *codes.T])
     bounds = np.searchsorted(model.group[first], np.arange(spec.graph.n_blocks + 1))
     width = 1 + int((model.direct >= 0).sum(axis=2).max())
     sheets = [
@@ -137,7 +137,7 @@ def _lowest_log_probability(codes: Floats) -> float:
     return float(total.min())
 
 
-def _distinct(keys: Sequence[Floats | Ints]) -> tuple[Ints, Ints]:
+def distinct(keys: Sequence[Floats | Ints]) -> tuple[Ints, Ints]:
     """Number the distinct combinations of some keys in sorted order, and give a case of each."""
     order = np.lexsort(keys[::-1])
     new = np.concatenate([[True], np.any([np.diff(key[order]) != 0 for key in keys], axis=0)])
@@ -161,8 +161,8 @@ def _conditions(spec: Spec, model: ItemModel) -> tuple[Conditions, Ints]:
     )
     missing, z, y = np.isnan(y), np.nan_to_num(z) * matters, np.nan_to_num(y)
     z[:, 0] = 1.0
-    stratum, example = _distinct([group, *missing.T.astype(np.int8)])
-    condition, first = _distinct([stratum, *z.T, *y.T])
+    stratum, example = distinct([group, *missing.T.astype(np.int8)])
+    condition, first = distinct([stratum, *z.T, *y.T])
     seen_first = np.argsort(missing[example], axis=1, stable=True)
     n_seen = (~missing[example]).sum(axis=1)
     nodes = np.zeros((len(example), len(continuous) + 2), dtype=np.int64)
@@ -237,7 +237,7 @@ def _cuts(
     """An item's cuts as steps, rows and weights, each response's two cuts or -1, and each pattern's response."""
     thresholds, direct = model.thresholds[block, item], model.direct[block, item]
     n, causes = int((thresholds >= 0).sum()) + 1, columns[:, direct >= 0]
-    setting, example = _distinct([np.zeros(len(codes)), *causes.T])
+    setting, example = distinct([np.zeros(len(codes)), *causes.T])
     responses, response = np.unique(setting * n + codes, return_inverse=True)
     sides = responses[:, None] + np.array([-1, 0])
     finite = sides % n != n - 1
@@ -254,10 +254,10 @@ def _bundle(items: list[Ints], n_rows: int) -> tuple[list[Ints], list[Ints]]:
     """Multiply items together while few distinct products result. Returns those, and each bundle's rows."""
     products, bundles = [], items[:1]
     for rows in items[1:]:
-        distinct, product = np.unique(bundles[-1] * n_rows + rows, return_inverse=True)
-        if len(distinct) > min(len(rows) / 3, _LARGEST_BUNDLE):
+        joined, product = np.unique(bundles[-1] * n_rows + rows, return_inverse=True)
+        if len(joined) > min(len(rows) / 3, _LARGEST_BUNDLE):
             bundles.append(rows)
             continue
-        products.append(np.column_stack(np.divmod(distinct, n_rows)))
-        bundles[-1], n_rows = n_rows + product, n_rows + len(distinct)
+        products.append(np.column_stack(np.divmod(joined, n_rows)))
+        bundles[-1], n_rows = n_rows + product, n_rows + len(joined)
     return products, bundles

@@ -161,13 +161,23 @@ def relate(rows: Sequence[Row], layout: Layout) -> Relations:
         _check_names(constraint.text, constraint.excess, [*row_named, *definitions])
     pairs = {c: pair for c in constraints if (pair := _tied_pair(c, rows, row_named))}
     free = [k for k, row in enumerate(rows) if row.free]
-    leader = {k: tied[0] for tied in connected(free, pairs.values()) for k in tied}
+    links = [*pairs.values(), *(_covariate_moments(rows) if layout.options.classes else ())]
+    leader = {k: tied[0] for tied in connected(free, links) for k in tied}
     rest = tuple(c for c in constraints if c not in pairs)
     relations = Relations(leader, row_named, definitions, rest)
     _solve(rows, relations)
     if not relations.parameters:
         raise ModelError("The model has no free parameter.")
     return relations
+
+
+def _covariate_moments(rows: Sequence[Row]) -> list[list[int]]:
+    """A covariate that is modelled only for its holes must not come to define a mixture's classes."""
+    alike: dict[tuple[str, str, str], list[int]] = {}
+    for k, row in enumerate(rows):
+        if row.modelled_covariate and row.free:
+            alike.setdefault((row.lhs, row.op, row.rhs), []).append(k)
+    return list(alike.values())
 
 
 def _constraints(layout: Layout) -> list[Constraint]:

@@ -77,9 +77,7 @@ def assign_priors(
             )
         if explicit or leader not in relations.without_prior:
             chosen = None if members[0].modelled_covariate else by_class.get(members[0].prior_class)
-            priors[leader] = (
-                explicit or chosen or _default(members, units, means, graph.thresholds_rise)
-            )
+            priors[leader] = explicit or chosen or _default(members, units, means, graph)
             _check_suits(members[0], priors[leader])
     for _, nodes, cells in covariance_blocks(graph):
         _spread_joint_prior(rows, relations, priors, nodes, cells)
@@ -103,21 +101,29 @@ def _explicit(members: list[Row]) -> Prior | None:
     return next(iter(given), None)
 
 
-def _default(members: list[Row], units: Units, means: Mapping[str, float], rising: bool) -> Prior:
-    """blavaan's defaults as they would read on standardized data, pooled over tied rows."""
+def _default(members: list[Row], units: Units, means: Mapping[str, float], graph: Graph) -> Prior:
+    """blavaan's defaults as they would read on standardized data, pooled over tied rows.
+
+    What a latent class has to itself gets a tighter one, as that class may hold few rows or none.
+    """
     first = members[0]
     if first.default is not None:
         return first.default
     unit = geometric_mean(units.of(row) for row in members)
     reach = max(units.reach[row.level, row.target] for row in members)
-    slope = 2.5 if (first.level, first.target) in units.probit else 10.0
+    by_class = len({row.group for row in members}) < len(graph.logits)
+    slope = 2.5 if by_class or (first.level, first.target) in units.probit else 10.0
     if first.role is Role.COVARIANCE:
         return Prior("beta", (1.0, 1.0))
     if first.role is Role.VARIANCE:
+        if by_class and first.lhs in graph.observed:
+            # The likelihood has no bound as a class shrinks onto equal values. This vanishes faster.
+            return Prior("inv_gamma", (1.5, _rounded(0.05 * unit)), "var")
         return Prior("gamma", (1.0, _rounded(0.5 / math.sqrt(unit))), "sd")
     if first.role is Role.THRESHOLD:
-        is_log_gap = rising and first.rhs != "t1"
-        sd = 1.5 if is_log_gap else _rounded(unit * math.hypot(3.0, slope * reach))
+        is_log_gap = graph.thresholds_rise and first.rhs != "t1"
+        width = 1.5 if by_class and not graph.latent else 3.0
+        sd = 1.5 if is_log_gap else _rounded(unit * math.hypot(width, slope * reach))
         return Prior("normal", (0.0, sd))
     if first.op != "~1":
         return Prior("normal", (0.0, _rounded(slope * unit)))
@@ -134,7 +140,10 @@ def _rounded(number: float) -> float:
 def _check_suits(row: Row, prior: Prior) -> None:
     needs = {"lkj_corr": Role.COVARIANCE, "inv_wishart": Role.VARIANCE}.get(prior.family)
     lower, upper = prior.support
-    if prior.scale and (row.role is not Role.VARIANCE or prior.is_joint):
+    is_logit = row.prior_class in ("class_odds", "class_slopes")
+    if is_logit and (prior.family != "normal" or prior.arguments[0] != 0):
+        problem = "it must be normal(0,s), which holds between any two classes and favours none"
+    elif prior.scale and (row.role is not Role.VARIANCE or prior.is_joint):
         problem = f"[{prior.scale}] applies only to the prior of a single variance"
     elif needs is not None and row.role is not needs:
         problem = f"{prior.family} is a prior for a {needs}"

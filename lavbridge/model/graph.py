@@ -1,7 +1,7 @@
 """The table as a path diagram: every variable a node, every row a cell."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -32,6 +32,9 @@ class Graph:
     present: Bools  # (block, column)
     center: Floats  # (block, column): a continuous variable's group mean, at its highest level
     thresholds_rise: bool = True  # a partial credit item's steps may come in any order
+    # A mixture's blocks are its classes: their rows (class, 1 + covariate), and those covariates' means.
+    logits: Ints = field(default_factory=lambda: np.zeros((0, 1), dtype=np.int64))
+    logit_center: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def nodes(self) -> tuple[str, ...]:

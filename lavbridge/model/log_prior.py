@@ -8,6 +8,7 @@ import numpy as np
 
 from lavbridge.model.constraints import Resolver
 from lavbridge.model.factor import Factor
+from lavbridge.model.graph import Graph
 from lavbridge.model.limits import Neighbours, sd_product
 from lavbridge.model.priors import Prior
 from lavbridge.model.signs import Flips, linked_flips, orientations
@@ -72,6 +73,30 @@ def block_term(factor: Factor, priors: Mapping[int, Prior], resolver: Resolver) 
     trace = writer.sum([cell.square() / factor.residual(i, i) for (i, _), cell in inverse.items()])
     constant = df * m / 2 * math.log(s / 2) - _log_multivariate_gamma(df / 2, m)
     return constant - (df + m + 1) / 2 * log_determinant - s / 2 * trace
+
+
+def logit_terms(graph: Graph, priors: Mapping[int, Prior], resolver: Resolver) -> Value:
+    """The prior of a mixture's logits, under which every two classes' log odds have the stated one.
+
+    Each class has an independent logit with half that variance, and the table holds differences
+    from the first. Intercepts are taken at the covariates' means.
+    """
+    writer, k, terms = resolver.writer, len(graph.logits), []
+    for j, rows in enumerate(graph.logits[1:].T.tolist() if k > 1 else ()):
+        variance = priors[rows[0]].arguments[1] ** 2 / 2
+        logits = [resolver.row(row) for row in rows]
+        if j == 0:
+            logits = [x + covariates_part(graph, c, resolver) for c, x in enumerate(logits, 1)]
+        squares = writer.sum([x.square() for x in logits]) - writer.sum(logits).square() / k
+        constant = (k - 1) * math.log(2 * math.pi * variance) + math.log(k)
+        terms.append(-0.5 * (squares / variance + constant))
+    return writer.sum(terms)
+
+
+def covariates_part(graph: Graph, c: int, resolver: Resolver) -> Value:
+    """What the covariates, at their means, add to the logit of class c."""
+    slopes = zip(graph.logits[c, 1:].tolist(), graph.logit_center.tolist(), strict=True)
+    return resolver.writer.sum([resolver.row(row) * mean for row, mean in slopes])
 
 
 def _log_multivariate_gamma(a: float, m: int) -> float:

@@ -13,7 +13,7 @@ from lavbridge.model.data import Data
 from lavbridge.model.factor import Factor
 from lavbridge.model.graph import Graph
 from lavbridge.model.limits import find_limits, find_neighbours
-from lavbridge.model.log_prior import block_term, folded, is_symmetric, row_terms
+from lavbridge.model.log_prior import block_term, folded, is_symmetric, logit_terms, row_terms
 from lavbridge.model.priors import Prior
 from lavbridge.model.signs import Flips, find_flips, linked_flips
 from lavbridge.model.starts import starting_values
@@ -64,9 +64,12 @@ def write_program(
         positive = [limit.slack(resolver) for limit in limits]
         positive += [pivot for factor in transform.factors for pivot in _pivots(factor, rows)]
         flips = find_flips(rows, relations, graph, limits)
-        terms = row_terms(rows, priors, near, resolver)
+        logits = set(graph.logits.ravel().tolist())
+        singly = {k: prior for k, prior in priors.items() if k not in logits}
+        terms = row_terms(rows, singly, near, resolver)
         asymmetric = [k for k in terms if not is_symmetric(rows[k], priors[k])]
         blocks = writer.sum([block_term(factor, priors, resolver) for factor in transform.factors])
+        blocks += logit_terms(graph, priors, resolver)
         checks = [writer.require(value) for value in positive if value.terms]
         sampled = folded(terms, asymmetric, flips, resolver) + blocks
         stated = (

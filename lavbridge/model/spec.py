@@ -7,6 +7,7 @@ from enum import StrEnum
 import pandas as pd
 
 from lavbridge.errors import ModelError, suggestion
+from lavbridge.model.classes import stacked, with_logits, with_membership
 from lavbridge.model.constraints import Relations, relate
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import assign_priors
@@ -76,6 +77,12 @@ class Spec:
         """The degrees of freedom of each latent variable that has a Student t distribution."""
         return self.layout.options.latent_df
 
+    def as_groups(self) -> "Spec":
+        """A mixture as if its classes were known groups, each of which held all the rows."""
+        options = replace(self.layout.options, classes=None, class_covariates=())
+        layout = replace(self.layout, options=options)
+        return replace(self, layout=layout, data=stacked(self.data, self.n_classes))
+
     def named_priors(self) -> dict[str, Prior]:
         """Each prior by its leader's name, as `assemble` takes them to hold defaults fixed."""
         return {self.rows[k].name: prior for k, prior in self.priors.items()}
@@ -83,6 +90,8 @@ class Spec:
     def describe_rows(self) -> pd.DataFrame:
         """The columns that say which parameter each row is, and its prior."""
         rows, labels = self.rows, (None, *self.data.group_labels)
+        if self.family is Family.MIXTURE:
+            labels = (None, *range(1, self.n_classes + 1))
         priors = [self.priors.get(self.relations.leader.get(k, -1), "") for k in range(len(rows))]
         columns = {
             name: [getattr(row, name) for row in rows] for name in ("lhs", "op", "rhs", "group")
@@ -101,10 +110,14 @@ def assemble(
     held: Mapping[str, Prior] | None = None,
 ) -> Spec:
     """Build a model without R. `held` gives priors by row name, in place of recomputed defaults."""
-    link = checked_link(layout.options, data)
-    rows, covariates = table_rows(layout, data)
+    link, classes, given = checked_link(layout.options, data), layout.options.classes, data
+    if classes is not None:
+        data = stacked(replace(data, cases=None), classes)
+    rows, covariates = table_rows(layout if classes is None else with_logits(layout, data), data)
     relations = relate(rows, layout)
     graph = replace(path_graph(rows, covariates, data), thresholds_rise=link != "gpcm")
+    if classes is not None:
+        graph = with_membership(graph, rows, data)
     for name in set(layout.options.latent_dist) - set(graph.latent):
         raise ModelError(
             f"latent_dist names {name!r}, which is not a latent variable of the model."
@@ -116,4 +129,4 @@ def assemble(
     priors = assign_priors(rows, relations, graph, units, data, by_class)
     priors = {k: (held or {}).get(rows[k].name, prior) for k, prior in priors.items()}
     program = write_program(rows, relations, graph, units, data, priors)
-    return Spec(layout, data, by_class, rows, relations, graph, units, priors, program)
+    return Spec(layout, given, by_class, rows, relations, graph, units, priors, program)

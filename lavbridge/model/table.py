@@ -213,7 +213,7 @@ def _auxiliary_row(record: dict[str, Any]) -> Row:
 def _check_group_options(rows: list[Row], layout: Layout, data: Data) -> None:
     options = layout.options.layout
     for name in ("group_equal", "group_partial"):
-        if name in options and data.n_groups == 1:
+        if name in options and data.n_groups == 1 and layout.options.classes is None:
             raise ModelError(f"{name} needs at least two groups. Name their column in group=.")
     names = {f"{row.lhs}{row.op}{row.rhs}" for row in rows} | {row.label for row in rows}
     for name in options.get("group_partial", ()):
@@ -237,6 +237,10 @@ def _conditioned_covariates(rows: list[Row], data: Data) -> tuple[str, ...]:
     }
     levels = {level for name, level in exogenous if name in modelled}
     kept = {name for name, level in exogenous if level not in levels}
+    # A mixture's covariate that is not in the syntax is in its logits alone.
+    kept |= {row.rhs for row in rows if row.prior_class == "class_slopes"} - {
+        row.lhs for row in variances
+    }
     return tuple(name for name in data.names if name in kept)
 
 

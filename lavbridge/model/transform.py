@@ -18,6 +18,7 @@ from lavbridge.model.constraints import Circular, Relations, Resolver, linear_pa
 from lavbridge.model.factor import Factor
 from lavbridge.model.graph import Graph, covariance_blocks
 from lavbridge.model.limits import Limit, Neighbours
+from lavbridge.model.log_prior import covariates_part
 from lavbridge.model.table import Role, Row
 from lavbridge.model.tape import Value, Writer
 
@@ -200,6 +201,8 @@ class Transform:
 
     def _shift(self, k: int) -> Value:
         """What an intercept must offset, or a threshold follow, for its variable's mean to stay put."""
+        if k in self._graph.logits[:, 0]:
+            return -covariates_part(self._graph, self._rows[k].block, self.resolver)
         if k not in self._place or self._rows[k].op not in ("~1", "|"):
             return self.writer.value(0.0)
         (block, node), levels = self._place[k], self._graph.n_levels

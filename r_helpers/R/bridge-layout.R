@@ -14,6 +14,15 @@ model_variables <- function(syntax) {
   )
 }
 
+# The rows with a modifier that has a value for each group, as in c(a, b)*x.
+rows_by_group <- function(syntax) {
+  register_prior_modifier()
+  flat <- lavaan::lavParseModelString(syntax)
+  longest <- vapply(attr(flat, "modifiers"), function(given) max(0, lengths(given)), numeric(1))
+  rows <- flat$mod.idx %in% which(longest > 1)
+  lapply(flat[c("lhs", "op", "rhs")], function(column) as.list(column[rows]))
+}
+
 names_at_level <- function(flat, level) {
   blocks <- flat$block[flat$op == ":" & flat$lhs == "level" & flat$rhs == level]
   rows <- flat$block %in% blocks & flat$op != ":"
