@@ -25,7 +25,10 @@ from lavbridge.model.spec import Spec
 
 def mixture_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
     """Draws from the posterior, under one labelling of the classes."""
-    _check_backend(spec, settings.backend)
+    if settings.backend == "gibbs" and spec.data.categories:
+        raise ModelError(
+            'backend="gibbs" cannot fit a mixture with ordinal items. Use "nuts" or "auto".'
+        )
     rngs = settings.generators()
     likelihood, mode = _likelihood_and_mode(spec, rngs[0])
     spare = spare_class(spec, likelihood, mode.u)
@@ -44,14 +47,6 @@ def mixture_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample
         "No grid over the factors was accurate for this mixture's draws. Ask for fewer classes, "
         "or give the factors' variances and loadings tighter priors."
     )
-
-
-def _check_backend(spec: Spec, backend: str) -> None:
-    able = ["nuts", "auto"] if spec.data.categories else ["nuts", "gibbs", "auto"]
-    if backend not in able:
-        what = "a mixture with ordinal items" if backend == "gibbs" else "a mixture"
-        names = ", ".join(f'"{name}"' for name in able[:-1])
-        raise ModelError(f'backend="{backend}" cannot fit {what}. Use {names} or "auto".')
 
 
 def _likelihood_and_mode(spec: Spec, rng: Generator) -> tuple[Mixture, Mode]:

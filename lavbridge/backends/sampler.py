@@ -66,7 +66,14 @@ class Sample:
     cautions: tuple[str, ...] = ()  # what the search for the mode found that the summary must say
 
 
-def run(spec: Spec, sampler: Sampler, settings: Settings, *, prior_only: bool = False, persist: bool = True) -> Sample:
+def run(
+    spec: Spec,
+    sampler: Sampler,
+    settings: Settings,
+    *,
+    prior_only: bool = False,
+    persist: bool = True,
+) -> Sample:
     """Draw what the settings ask for or, if they leave it open, until the diagnostics pass.
 
     Without `persist` the first batch is all: the model is already known to be in doubt.
@@ -80,7 +87,10 @@ def run(spec: Spec, sampler: Sampler, settings: Settings, *, prior_only: bool = 
         FIRST_COSTLY_DRAWS if sampler.draw_cost > COSTLY_MICROSECONDS else FIRST_DRAWS
     )
     most = capacity.most_draws(settings.chains, len(spec.rows), first)
-    cap, batch = settings.draws or min(MAX_GROWTH * first if persist else first, most), sampler.draw(first)
+    cap, batch = (
+        settings.draws or min(MAX_GROWTH * first if persist else first, most),
+        sampler.draw(first),
+    )
     while True:
         if persist and batch.n_divergent and sampler.retune():
             batch = sampler.draw(first)

@@ -41,6 +41,8 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     """lavaan's table for a model, unfitted."""
     if kind == "cdm":
         raise ModelError("A cognitive diagnosis model has no syntax. Use lavbridge.cdm(data, q).")
+    if options.latent_df and data.cases is None:
+        raise DataError("latent_dist= needs the rows of the data in memory, not their moments.")
     if options.classes is not None:
         return _class_layout(syntax, kind, options, options.classes, data)
     more = {"meanstructure": data.has_means, "parameterization": "theta"}

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.density.augmented import anchored_likelihood, with_thresholds
+from lavbridge.density.augmented import single_level_parts, with_thresholds
 from lavbridge.density.holes import with_extra_rows
 from lavbridge.density.mode import Mode, climb, polish, valid_point
 from lavbridge.density.patterns import new_patterns, pattern_likelihood
 from lavbridge.density.target import new_target
 from lavbridge.density.twolevel_effects import continuous_parts, effects_cost, ordinal_parts
 from lavbridge.kernels.completion import Unseen, complete_at
-from lavbridge.kernels.holes import Completed, Holes, new_holes
+from lavbridge.kernels.holes import Completed, Holes
 from lavbridge.kernels.nuts import NothingUnseen
 from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.responses import Responses
@@ -46,18 +46,16 @@ def new_completion(spec: Spec, *, reduce: bool) -> Completion:
     """`reduce` says whether Gibbs steps will read the completed cross-products."""
     if spec.graph.n_levels > 1:
         return _two_level_completion(spec, reduce)
-    ordinal = bool(spec.data.categories)
-    rows = pattern_likelihood(spec, casewise=ordinal)
-    if not ordinal and not len(rows.missing):
-        return Completion(new_target(spec, rows), NOTHING, _as_completed(spec, rows))
-    if ordinal:
-        target = new_target(spec, anchored_likelihood(spec, rows, rows.case))
-        holes = new_holes(target.likelihood.work.rows, np.zeros(len(rows.count), dtype=np.int64))
+    if spec.data.categories:
+        target, holes = single_level_parts(spec)
         responses = Responses(target.likelihood)
         completed = new_completed(spec, holes, spec.data.description.n)
         return Completion(
             target, Unseen(NOTHING, holes, responses, completed, 1, reduce), completed
         )
+    rows = pattern_likelihood(spec)
+    if not len(rows.missing):
+        return Completion(new_target(spec, rows), NOTHING, _as_completed(spec, rows))
     holes = with_extra_rows(rows)[0]
     completed = new_completed(spec, holes, np.add.reduceat(rows.count, rows.block_start[:-1]))
     target = new_target(spec, rows)._replace(likelihood=completed.data)

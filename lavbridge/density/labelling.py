@@ -84,8 +84,12 @@ class Labelling:
         from scipy.optimize import linear_sum_assignment
 
         spec, allowed = self._spec, self.kind[:, None] == self.kind
-        values, pivot = (evaluate(spec.program.prior, as_rows(x))[0] for x in (parameters, reference))
-        losses = np.concatenate([_losses(spec, part, pivot) for part in in_chunks(spec.graph, values)])
+        values, pivot = (
+            evaluate(spec.program.prior, as_rows(x))[0] for x in (parameters, reference)
+        )
+        losses = np.concatenate(
+            [_losses(spec, part, pivot) for part in in_chunks(spec.graph, values)]
+        )
         losses = np.where(allowed, np.nan_to_num(losses, nan=1e100, posinf=1e100), np.inf)
         return np.array([linear_sum_assignment(loss)[1] for loss in losses])
 

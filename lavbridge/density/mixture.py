@@ -14,7 +14,7 @@ from lavbridge.density.quadrature import TOLERANCE, grid_error, refined
 from lavbridge.density.quadrature_layout import distinct, item_model, lay_out
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows
-from lavbridge.errors import ModelError
+from lavbridge.errors import DataError, ModelError, listing
 from lavbridge.kernels.class_rows import new_class_rows
 from lavbridge.kernels.holes import Completed
 from lavbridge.kernels.labels import Labels
@@ -52,8 +52,11 @@ def is_accurate(spec: Spec, likelihood: Mixture, values: Floats) -> bool:
 
 def class_covariates(spec: Spec, cases: Cases) -> Floats:
     """An array (case, 1 + covariate)."""
-    columns = spec.data.columns(spec.layout.options.class_covariates)
-    return np.column_stack([np.ones(len(cases.values)), cases.values[:, columns]])
+    names = spec.layout.options.class_covariates
+    x = cases.values[:, spec.data.columns(names)]
+    if np.isnan(x).any():
+        raise DataError(f"Class membership depends on {listing(names)}, which may have no holes.")
+    return np.column_stack([np.ones(len(x)), x])
 
 
 def prior_memberships(spec: Spec, values: Floats, x: Floats) -> Floats:

@@ -85,7 +85,9 @@ class _Search:
         """k-means finds small and distant classes; random points, those that differ in slope or spread."""
         if turn % 2:
             size = (0.15, 0.3, 0.6)[turn // 2 % 3]
-            start = spread_around(self._target, self._center, size * self._root, 1, self._rng, np.inf)
+            start = spread_around(
+                self._target, self._center, size * self._root, 1, self._rng, np.inf
+            )
             return climb(self._target, start[0])
         return climb(self._target, self._fitted_to(self._partition(1 if turn % 4 else 10)))
 
@@ -156,8 +158,12 @@ class _Search:
         """Whether a point, or its image under other labels and signs, lies in the bulk of a mode."""
         tape = self._target.tape
         point, reference = constrain(tape, np.array([u, mode.u]))[0]
-        image = align(self._spec.program, self._labelling.matched(point[None], reference), reference)
-        return bool(np.sum(np.linalg.solve(mode.root, unconstrain(tape, image[0]) - mode.u) ** 2) < 4)
+        image = align(
+            self._spec.program, self._labelling.matched(point[None], reference), reference
+        )
+        return bool(
+            np.sum(np.linalg.solve(mode.root, unconstrain(tape, image[0]) - mode.u) ** 2) < 4
+        )
 
 
 def _log_width(spec: Spec, mode: Mode) -> float:

@@ -15,7 +15,7 @@ from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.jit import specialized
 from lavbridge.kernels.target import Target
 from lavbridge.model.program import Program
-from lavbridge.model.spec import Spec
+from lavbridge.model.spec import Family, Spec
 
 # A lower mode within this much log density of the best gets a chain, so that R-hat sees it.
 RIVAL_GAP = 4.0
@@ -36,6 +36,7 @@ def find_mode(spec: Spec, likelihood: Any, rng: Generator, program: Program | No
     target = new_target(spec, likelihood, program.search)
     first, cost = valid_point(spec, target, program, rng), gradient_cost(target)
     multimodal = spec.graph.latent or spec.graph.has_loop or spec.relations.nonlinear
+    multimodal = multimodal or spec.family is Family.CDM
     n_others = 0 if not multimodal or cost > 2000 else 1 if cost > 300 else 2
     others = spread_around(
         target, first, np.diag(0.4 / program.spread), n_others, rng, slack=np.inf

@@ -49,7 +49,11 @@ def quadrature_likelihood(spec: Spec, values: Floats | None = None) -> Quadratur
 
 
 def refined(
-    spec: Spec, parts: Parts, values: Floats | None, at_least: Grid | None = None, within: Within | None = None
+    spec: Spec,
+    parts: Parts,
+    values: Floats | None,
+    at_least: Grid | None = None,
+    within: Within | None = None,
 ) -> Quadrature | None:
     """The first of some ever better grids that is accurate at the values."""
     start = np.zeros((1, len(spec.program.spread)))
@@ -71,7 +75,9 @@ def refined(
     return None
 
 
-def grid_error(spec: Spec, likelihood: Quadrature, values: Floats, within: Within | None = None) -> float:
+def grid_error(
+    spec: Spec, likelihood: Quadrature, values: Floats, within: Within | None = None
+) -> float:
     """The mean change in the log-likelihood, over a sample of the values, on a better grid."""
     if len(likelihood.conditions.factors) == 0:
         return 0.0

@@ -32,7 +32,7 @@ class ItemModel:
 
     items: Ints  # their nodes
     factors: Ints  # their nodes
-    rows: Ints  # (block, item, 3): two loadings and the residual variance
+    rows: Ints  # (block, item, column): each factor's loading, at least two, and the residual variance
     thresholds: Ints  # (block, item, threshold)
     direct: Ints  # (block, item, column): the intercept and slopes on [1, covariates, observed]
     columns: Floats  # (case, column): those columns' values; ordinal codes from 0, NaN if missing
@@ -40,8 +40,13 @@ class ItemModel:
     link: str
 
 
-def item_model(spec: Spec, cases: Cases | None = None) -> ItemModel | None:
-    """None unless the items are independent given two factors at most, and cause nothing."""
+def item_model(
+    spec: Spec, cases: Cases | None = None, *, for_grid: bool = True
+) -> ItemModel | None:
+    """None unless the items are independent given their factors, and cause nothing.
+
+    `for_grid` adds the quadrature's limits: two factors at most, and no test too long for a float.
+    """
     graph, data, cases = spec.graph, spec.data, cases or spec.data.cases
     is_item = np.array([name in data.categories for name in graph.nodes])
     if graph.n_levels > 1 or cases is None or is_item.sum() != len(data.categories):
@@ -53,7 +58,11 @@ def item_model(spec: Spec, cases: Cases | None = None) -> ItemModel | None:
     paths, variances = graph.paths, graph.covariances[is_item[graph.covariances[:, 2:]].any(axis=1)]
     parents = np.unique(paths[is_item[paths[:, 2]], 3])
     factors = parents[parents >= n_observed]
-    if is_item[paths[:, 3]].any() or (variances[:, 2] != variances[:, 3]).any() or len(factors) > 2:
+    if (
+        is_item[paths[:, 3]].any()
+        or (variances[:, 2] != variances[:, 3]).any()
+        or (for_grid and len(factors) > 2)
+    ):
         return None
 
     def table(cells: Ints, width: int) -> Ints:
@@ -64,16 +73,16 @@ def item_model(spec: Spec, cases: Cases | None = None) -> ItemModel | None:
     into = table(
         np.vstack([graph.intercepts, paths + np.array([0, 0, 0, n_z])]), graph.present.shape[1]
     )
-    rows = np.full((graph.n_blocks, len(items), 3), -1)
+    rows = np.full((graph.n_blocks, len(items), max(len(factors), 2) + 1), -1)
     rows[..., : len(factors)] = into[..., n_z + factors]
-    rows[..., 2:] = table(variances * np.array([1, 1, 1, 0]), 1)
+    rows[..., -1:] = table(variances * np.array([1, 1, 1, 0]), 1)
     direct = into[..., : n_z + n_observed]
     unseen_cause = (np.isnan(columns) & (direct >= 0).any(axis=1)[cases.group]).any()
-    if unseen_cause or ((rows[..., 2] < 0) & graph.present[:, n_z + items]).any():
+    if unseen_cause or ((rows[..., -1] < 0) & graph.present[:, n_z + items]).any():
         return None
-    if _lowest_log_probability(columns[:, n_z + items]) < _LOWEST_LOG_PROBABILITY:
+    if for_grid and _lowest_log_probability(columns[:, n_z + items]) < _LOWEST_LOG_PROBABILITY:
         return None
-    thresholds = table(graph.thresholds, graph.thresholds[:, 3].max() + 1)
+    thresholds = table(graph.thresholds, graph.thresholds[:, 3].max(initial=0) + 1)
     return ItemModel(items, factors, rows, thresholds, direct, columns, cases.group, spec.link)
 
 

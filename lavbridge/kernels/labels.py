@@ -105,7 +105,9 @@ def _redraw(labels: Labels, target: Target, rng: Generator) -> None:
             label += left >= 0.0
         labels.label[r] = label
     for c in range(k):
-        _reduce_class(labels, c, _complete_class(labels, work.classes, c, target.implied.mean[c], rng))
+        _reduce_class(
+            labels, c, _complete_class(labels, work.classes, c, target.implied.mean[c], rng)
+        )
 
 
 @implements(settle, Labels)

@@ -61,4 +61,9 @@ def _record(parameter: Auxiliary) -> dict[str, Any]:
     record = asdict(parameter)
     record["lower"], record["upper"] = record.pop("bounds")
     record["ustart"] = record.pop("value")
-    return record | {"mat": AUXILIARY, "block": parameter.group, "free": int(parameter.free), "user": 1}
+    return record | {
+        "mat": AUXILIARY,
+        "block": parameter.group,
+        "free": int(parameter.free),
+        "user": 1,
+    }

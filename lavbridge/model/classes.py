@@ -95,7 +95,9 @@ def with_logits(layout: Layout, data: Data) -> Layout:
 def with_membership(graph: Graph, rows: Sequence[Row], data: Data) -> Graph:
     """The graph with the places of the logits, unless its classes make no mixture."""
     modelled = graph.present[:, graph.n_z :][:, : len(graph.observed)]
-    if lacking := [name for name, has in zip(graph.observed, modelled.T, strict=True) if not all(has)]:
+    if lacking := [
+        name for name, has in zip(graph.observed, modelled.T, strict=True) if not all(has)
+    ]:
         raise ModelError(
             f"Every class must model the same variables, but some leave out {listing(lacking)}."
         )

@@ -1,5 +1,6 @@
 """The keywords that shape a model, checked."""
 
+import math
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -146,7 +147,7 @@ def _latent_dist(value: Any) -> dict[str, str]:
         )
     for name, text in value.items():
         match = _STUDENT_T.fullmatch(text.strip()) if isinstance(text, str) else None
-        if not (match and float(match[1]) > 0) and str(text).strip() != "normal":
+        if not (match and 0 < float(match[1]) < math.inf) and str(text).strip() != "normal":
             raise ModelError(
                 f'latent_dist for {name!r} cannot be {text!r}. Use "normal", or "student_t(4)" with '
                 "any positive degrees of freedom. For a skewed or two-peaked factor, use classes=."
@@ -161,10 +162,8 @@ def _check_family(options: Options) -> None:
         raise ModelError("class_covariates needs the number of latent classes, as in classes=2.")
     if len(set(covariates)) < len(covariates):
         raise ModelError(f"class_covariates names a column twice: {listing(covariates)}.")
-    if options.latent_df and options.link != "probit":
-        raise ModelError(
-            f'latent_dist is not supported with link="{options.link}". Use link="probit".'
-        )
+    if options.latent_df and options.cluster is not None:
+        raise ModelError("latent_dist= is not supported with cluster=. Leave out one of them.")
     if options.classes is None:
         return
     if options.group is not None or options.group_label is not None:
