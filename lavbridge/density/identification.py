@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.density.cdm import unidentified_rows
 from lavbridge.density.values import constrain, evaluate, implied_moments, in_chunks
 from lavbridge.model.moments import cross_product_root
-from lavbridge.model.spec import Spec
+from lavbridge.model.spec import Family, Spec
 
 
 def unidentified(spec: Spec, near: Floats) -> list[str]:
     """The names of the parameters that only their priors identify. `near` is a valid u."""
     program, tape = spec.program, spec.program.prior
     d = len(near)
-    if not any(row.is_cell for row in spec.rows):
-        return []
+    if spec.family is Family.CDM:
+        return unidentified_rows(spec)
     # The rank is the same at almost every point, but a mode may be special, such as a zero loading.
     jitter = np.random.default_rng(0).standard_normal((20, d)) * 0.15 / program.spread
     points = np.concatenate([jitter, near + jitter, near + jitter / 100, [near]])

@@ -12,7 +12,7 @@ from lavbridge.kernels.structure import Structure, moments_each, new_implied
 from lavbridge.kernels.tape import constrain_each, evaluate_each, new_slots, unconstrain_each
 from lavbridge.model.constraints import defined_values
 from lavbridge.model.graph import Graph
-from lavbridge.model.spec import Family, Spec
+from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
 
 
@@ -59,7 +59,7 @@ def set_defined(spec: Spec, values: Floats) -> None:
     for k, row in enumerate(spec.rows):
         if row.role is Role.DEFINED and not row.computed:
             values[..., k] = defined[row.lhs]
-    if spec.family is Family.CDM:
+    if any(row.computed for row in spec.rows):
         set_prevalences(spec, values)
 
 

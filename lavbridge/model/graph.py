@@ -1,7 +1,7 @@
 """The table as a path diagram: every variable a node, every row a cell."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -64,6 +64,8 @@ def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> 
     present[:, 0] = True
     for block, name in mentioned:
         present[block, column[name]] = True
+    # A model without cells, such as a diagnosis model, has all its variables in its likelihood.
+    present |= not placed
     cells: dict[str, list[tuple[int, int, int, int]]] = {"z": [], "path": [], "~~": [], "|": []}
     for k, row in placed:
         if row.exogenous or (not row.free and row.value == 0 and row.op != "|"):
@@ -95,6 +97,13 @@ def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> 
         present,
         center,
     )
+
+
+def recentred(graph: Graph, data: Data) -> Graph:
+    """The graph centred on other data's means. A mixture's classes share those of its one group."""
+    columns, blocks = ["", *graph.covariates, *graph.nodes], data.n_groups * graph.n_levels
+    center = _center(graph.present[:blocks], columns, graph.n_levels, data)
+    return replace(graph, center=np.tile(center, (graph.n_blocks // blocks, 1)))
 
 
 def connected[T](items: Iterable[T], links: Iterable[Iterable[T]]) -> list[list[T]]:

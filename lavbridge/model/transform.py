@@ -61,9 +61,11 @@ class Transform:
             for cells in (graph.intercepts, graph.thresholds)
             for row, block, i, _ in cells.tolist()
         }
-        variances = {(block, i): row for row, block, i, j in graph.covariances.tolist() if i == j}
+        self._variances = {
+            (block, i): row for row, block, i, j in graph.covariances.tolist() if i == j
+        }
         self._exogenous_variance = {
-            row: variances.get((block, source))
+            row: self._variances.get((block, source))
             for row, block, _, source in graph.paths.tolist()
             if not any(column for _, column in self._incoming[block, source])
         }
@@ -157,11 +159,8 @@ class Transform:
                 slope,
             )
         bound, sign = (lower, 1.0) if upper is None else (upper, -1.0)
-        if bound is None and (scale := self._optional(lambda: self._inverse_factor_sd(k))).terms:
-            return self.writer.emit(op.SCALED, 0, scale.slot(), index, c1=start, c2=unit * spread)
         if bound is None:
-            origin = self.writer.value(start) + self._optional(lambda: self._shift(k))
-            return self.writer.emit(op.FREE, origin.slot(), index=index, c2=unit * spread)
+            return self._unbounded(k)
         below = self._start[self._near.below[k]] if k in self._near.below else start
         gap = max(sign * (start - (below if bound.terms else bound.constant)), 0.1 * unit)
         if row.role is Role.VARIANCE and sign > 0:
@@ -181,6 +180,31 @@ class Transform:
         return self.writer.emit(
             op.BEYOND, bound.slot(), 0, index, sign * knee, _unsoften(gap / knee), 0.5
         )
+
+    def _unbounded(self, k: int) -> Value:
+        index, start, step = self._index[k], self._start[k], self._unit[k] * self._spread[k]
+        scaling = self._item_sd if self._rows[k].role is Role.THRESHOLD else self._inverse_factor_sd
+        scale, shift = self._optional(lambda: scaling(k)), self._optional(lambda: self._shift(k))
+        if scale.terms:
+            return self.writer.emit(op.SCALED, shift.slot(), scale.slot(), index, c1=start, c2=step)
+        return self.writer.emit(op.FREE, (shift + start).slot(), index=index, c2=step)
+
+    def _item_sd(self, k: int) -> Value:
+        """For a threshold, roughly its item's SD over that at the start; else zero.
+
+        The data fix a threshold over that SD, which bends the posterior of an item that is seldom
+        endorsed. With two levels the thresholds sit beside a variance that may well be near zero.
+        """
+        graph, (block, node) = self._graph, self._place[k]
+        own = self._variances.get((block, node))
+        if own is None or self._spread[k] == 1 or graph.n_levels > 1 or not graph.thresholds_rise:
+            return self.writer.value(0.0)
+        now, first = [self.resolver.row(own)], self._start[own]
+        for row, column in self._incoming[block, node]:
+            if (variance := self._variances.get((block, column - graph.n_z))) is not None:
+                now.append(self.resolver.row(row).square() * self.resolver.row(variance))
+                first += self._start[row] ** 2 * self._start[variance]
+        return (self.writer.sum(now) / first).sqrt()
 
     def _optional(self, compute: Callable[[], Value]) -> Value:
         with suppress(Circular):

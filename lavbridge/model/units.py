@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from lavbridge.errors import ModelError
 from lavbridge.model.constraints import Relations
 from lavbridge.model.data import Data
 from lavbridge.model.table import Role, Row
@@ -54,11 +55,21 @@ def find_units(
     while unknown := [key for key in latent if key not in size]:
         for rule in (_by_marker, _by_variance, _by_tie, _by_indicators):
             if found := rule(rows, paths, relations, size):
-                size |= found
+                size |= _computable(found)
                 break
         else:
             size |= dict.fromkeys(unknown, 1.0)
     return Units(size, _probit(paths, data), _reach(rows, paths, data, list(size)))
+
+
+def _computable(sizes: dict[Key, float]) -> dict[Key, float]:
+    for (_, name), size in sizes.items():
+        if not 1e-120 < size < 1e120:
+            raise ModelError(
+                f"The values fixed in the model give {name} a scale of {size:.3g}, too extreme to "
+                "compute with. Fix it at a value nearer 1."
+            )
+    return sizes
 
 
 type _Paths = list[tuple[int, Row]]
