@@ -2,6 +2,7 @@
 
 import click
 
+from lavbridge.cli.cdm import cdm
 from lavbridge.cli.demo import demo
 from lavbridge.cli.doctor import doctor
 from lavbridge.cli.fit import fit
@@ -11,7 +12,7 @@ from lavbridge.cli.status import Commands
 
 @click.group(
     cls=Commands,
-    commands=[fit, show, demo, doctor],
+    commands=[fit, cdm, show, demo, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="lavbridge")

@@ -1,6 +1,5 @@
 """`lavbridge fit`: from a model file and a data file to a summary and saved results."""
 
-import inspect
 import os
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,10 @@ import click
 import pandas as pd
 
 from lavbridge.api import Model
-from lavbridge.backends.settings import checked_settings
 from lavbridge.bridge import lavaan
-from lavbridge.cli.flags import model_options, reading_options, sampling_options
+from lavbridge.cli.flags import INPUT, model_options, reading_options, sampler, sampling_options, taken_reading
 from lavbridge.cli.outputs import Outputs, output_options
-from lavbridge.cli.reading import read_data
+from lavbridge.cli.reading.imputations import read_data_sets
 from lavbridge.cli.reading.request import Request
 from lavbridge.cli.reading.sheets import read_text
 from lavbridge.errors import DataError, ModelError
@@ -22,24 +20,25 @@ from lavbridge.model.defaults import dpriors
 
 @click.command()
 @click.argument("model")
-@click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("data", type=INPUT, nargs=-1, required=True)
 @output_options
 @sampling_options
 @reading_options
+@click.option("--model-encoding", metavar="NAME", help="The same for MODEL.")
+@click.option("--imputation", metavar="COLUMN", help="The column that numbers stacked imputations.")
 @model_options
-def fit(model: str, data: Path, **flags: Any) -> None:
+def fit(model: str, data: tuple[Path, ...], **flags: Any) -> None:
     """Fit MODEL to DATA and print the summary.
 
     MODEL is a file of lavaan syntax, or the syntax itself. DATA is a CSV, TSV, Excel, SPSS, Stata,
-    Parquet or RDS file.
+    Parquet or RDS file. Several files are imputations of one data set, and give one pooled fit.
     """
     outputs = Outputs.taken_from(flags)
-    outputs.check(Path(model), data)
-    sampling = {name: flags.pop(name) for name in inspect.signature(checked_settings).parameters}
-    sampling = {name: value for name, value in sampling.items() if value is not None}
-    prior_only = flags.pop("prior_only")
-    built = _model(_syntax(model, flags.pop("model_encoding")), data, flags)
-    outputs.deliver(built.sample_prior(**sampling) if prior_only else built.sample(**sampling))
+    outputs.check(Path(model), *data)
+    if outputs.memberships and flags["classes"] is None:
+        raise ModelError("--memberships needs --classes.")
+    sample = sampler(flags)
+    outputs.deliver(sample(_model(_syntax(model, flags.pop("model_encoding")), data, flags)))
 
 
 def _syntax(model: str, encoding: str | None) -> str:
@@ -54,19 +53,22 @@ def _syntax(model: str, encoding: str | None) -> str:
         raise ModelError(f"{model}: {error}") from None
 
 
-def _model(syntax: str, path: Path, flags: dict[str, Any]) -> Model:
+def _model(syntax: str, paths: tuple[Path, ...], flags: dict[str, Any]) -> Model:
     """`flags` holds those of `reading_options` and `model_options`."""
     found, ordered = lavaan.variables(syntax), flags["ordered"]
     parts = [
         part for name in found.observed for part in name.split(":") if part not in found.latent
     ]
+    covariates = flags["class_covariates"] or ()
     request = Request(
-        variables=(*parts, *(ordered if isinstance(ordered, list) else ())),
+        variables=(*parts, *(ordered if isinstance(ordered, list) else ()), *covariates),
         labels=tuple(flags[name] for name in ("group", "cluster") if flags[name] is not None),
         every_column=flags["sample_nobs"] is not None,
-        **{name: flags.pop(name) for name in ("encoding", "delimiter", "decimal", "na", "sheet")},
+        **taken_reading(flags),
     )
-    frame = read_data(path, request)
+    frame, *others = read_data_sets(paths, request, flags.pop("imputation"))
+    if others and request.every_column:
+        raise DataError("--sample-nobs takes one covariance matrix.")
     if flags.pop("dpriors"):
         flags["priors"] = dpriors() | flags["priors"]
     if flags["group_label"]:
@@ -78,7 +80,7 @@ def _model(syntax: str, path: Path, flags: dict[str, Any]) -> Model:
         flags["sample_mean"] = pd.to_numeric(flags["sample_mean"], errors="coerce")
     if request.every_column:
         return Model(syntax, sample_cov=_square(frame), **flags)
-    return Model(syntax, frame, **flags)
+    return Model(syntax, [frame, *others] if others else frame, **flags)
 
 
 def _square(frame: pd.DataFrame) -> pd.DataFrame:

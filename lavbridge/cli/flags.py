@@ -1,14 +1,20 @@
 """The API's keywords as flags. One that is not given is None, which leaves the API's default."""
 
+import inspect
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
-from lavbridge.backends.settings import BACKENDS
+from lavbridge.api import Model
+from lavbridge.backends.settings import BACKENDS, checked_settings
 from lavbridge.cli.outputs import Decorator, together
+from lavbridge.fit import Fit
 from lavbridge.model.options import KINDS
 
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 SWITCHES = {
     "std_lv": "Scale factors by their variances, not their first loadings.",
     "fixed_x": "Condition on the observed covariates.",
@@ -23,7 +29,8 @@ SWITCHES = {
 
 
 def _split(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
-    return [part.strip() for text in given for part in text.split(",") if part.strip()] or None
+    parts = [part.strip() for text in given for part in text.split(",")]
+    return list(filter(None, parts)) if given else None
 
 
 def _split_or_all(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -31,16 +38,16 @@ def _split_or_all(ctx: click.Context, flag: click.Parameter, given: tuple[str, .
     return True if names in (["all"], ["true"], ["True"], ["TRUE"]) else names
 
 
-def _priors(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    priors: dict[str, str] = {}
+def _pairs(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
     for text in given:
-        match = re.fullmatch(r"\s*(\w+)\s*=(.+)", text)
+        match = re.fullmatch(r"\s*([\w.]+)\s*=(.+)", text)
         if match is None:
-            raise click.BadParameter(f'write it like "lambda=normal(1,.5)", not {text!r}.')
-        if match[1] in priors:
-            raise click.BadParameter(f"{match[1]} has two priors.")
-        priors[match[1]] = match[2].strip()
-    return priors
+            raise click.BadParameter(f"write it like {flag.metavar}, not {text!r}.")
+        if match[1] in pairs:
+            raise click.BadParameter(f"{match[1]} is given twice.")
+        pairs[match[1]] = match[2].strip()
+    return pairs
 
 
 def _delimiter(ctx: click.Context, flag: click.Parameter, given: str | None) -> str | None:
@@ -60,6 +67,17 @@ def _switch(name: str, text: str) -> Decorator:
     return click.option(f"--{flag}/--no-{flag}", default=None, help=text)
 
 
+def prior_option(example: str) -> Decorator:
+    """`--prior`, with an example that suits the command."""
+    text = f'A prior for a class, as in "{example}". Repeat it for others.'
+    names = ("--prior", "--priors", "priors")
+    return click.option(*names, multiple=True, metavar="CLASS=PRIOR", callback=_pairs, help=text)
+
+
+missing_option = click.option(
+    "--missing", metavar="fiml|listwise", help="Use incomplete rows (the default) or drop them."
+)
+
 model_options = together(
     [
         click.option(
@@ -68,15 +86,7 @@ model_options = together(
             default="sem",
             help="Whose defaults to use. [default: sem]",
         ),
-        click.option(
-            "--prior",
-            "--priors",
-            "priors",
-            multiple=True,
-            metavar="CLASS=PRIOR",
-            callback=_priors,
-            help='A prior for a class, as in "lambda=normal(1,.5)". Repeat it for others.',
-        ),
+        prior_option("lambda=normal(1,.5)"),
         click.option(
             "--constraints", metavar="TEXT", help='More statements, as in "a == b; c > 0".'
         ),
@@ -92,13 +102,17 @@ model_options = together(
             "--parameterization", metavar="theta|delta", help="The scale of ordinal items."
         ),
         click.option("--link", metavar="probit|logit|gpcm", help="The model for ordinal items."),
-        click.option(
-            "--missing",
-            metavar="fiml|listwise",
-            help="Use incomplete rows (the default) or drop them.",
+        click.option("--classes", type=int, help="The number of latent classes."),
+        _list("--class-covariates", "Columns that predict the class."),
+        _list(
+            "--latent-dist",
+            'Heavy tails, as in "f=student_t(4)". Repeat it for other factors.',
+            metavar="FACTOR=DISTRIBUTION",
+            callback=_pairs,
         ),
+        missing_option,
         click.option("--group", metavar="COLUMN", help="The column of groups."),
-        _list("--group-equal", "What is equal across groups, as in loadings,intercepts."),
+        _list("--group-equal", "What is equal across groups or classes, as in loadings,intercepts."),
         _list("--group-partial", "Parameters that --group-equal leaves free."),
         _list("--group-label", "The groups to use, in order."),
         click.option("--cluster", metavar="COLUMN", help="The column of clusters, for two levels."),
@@ -149,6 +163,18 @@ reading_options = together(
         click.option(
             "--encoding", metavar="NAME", help="The encoding of DATA, where it is not Unicode."
         ),
-        click.option("--model-encoding", metavar="NAME", help="The same for MODEL."),
     ]
 )
+
+
+def sampler(flags: dict[str, Any]) -> Callable[[Model], Fit]:
+    """Remove those of `sampling_options` from a command's flags, and give what samples by them."""
+    given = {name: flags.pop(name) for name in inspect.signature(checked_settings).parameters}
+    keywords = {name: value for name, value in given.items() if value is not None}
+    prior_only = flags.pop("prior_only")
+    return lambda model: (model.sample_prior if prior_only else model.sample)(**keywords)
+
+
+def taken_reading(flags: dict[str, Any]) -> dict[str, Any]:
+    """Remove those of `reading_options` from a command's flags."""
+    return {name: flags.pop(name) for name in ("encoding", "delimiter", "decimal", "na", "sheet")}

@@ -1,4 +1,4 @@
-"""What `fit` and `show` print and write."""
+"""What `fit`, `cdm` and `show` print and write."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from lavbridge.cli.status import Status
 from lavbridge.errors import LavbridgeError
@@ -41,6 +42,8 @@ output_options = together(
         click.option("--report", type=_FILE, help="Write an HTML report."),
         click.option("--rds", type=_FILE, help="Write the fit, with its data, for R's readRDS()."),
         click.option("--csv", type=_FILE, help="Write the table of parameters."),
+        click.option("--scores", type=_FILE, help="Write each row's scores or chances of mastery."),
+        click.option("--memberships", type=_FILE, help="Write each row's chance of each class."),
         click.option(
             "--standardized",
             is_flag=True,
@@ -72,6 +75,8 @@ class Outputs:
     report: Path | None
     rds: Path | None
     csv: Path | None
+    scores: Path | None
+    memberships: Path | None
     standardized: bool
     prob: float
     interval: str
@@ -84,8 +89,7 @@ class Outputs:
 
     @property
     def _paths(self) -> dict[str, Path]:
-        paths = {"out": self.out, "report": self.report, "rds": self.rds, "csv": self.csv}
-        return {flag: path for flag, path in paths.items() if path is not None}
+        return {flag: path for flag, path in vars(self).items() if isinstance(path, Path)}
 
     def check(self, *inputs: Path) -> None:
         """Find what would stop the writing, before any time goes into sampling."""
@@ -109,6 +113,8 @@ class Outputs:
             "report": fit.report,
             "rds": fit.to_rds,
             "csv": lambda path: write_csv(fit.parameters(*table), path),
+            "scores": lambda path: write_csv(_by_row(fit.scores()), path),
+            "memberships": lambda path: write_csv(_by_row(fit.classes()), path),
         }
         paths = self._paths
         spare = not fit.converged and any(path.exists() for path in paths.values())
@@ -124,3 +130,9 @@ class Outputs:
             click.echo(summary)
         if not fit.converged:
             raise click.exceptions.Exit(Status.NOT_CONVERGED)
+
+
+def _by_row(table: pd.DataFrame) -> pd.DataFrame:
+    """The index, which for data from a file holds its row numbers, as a first column."""
+    unnamed = table.index.names == [None]
+    return table.reset_index(allow_duplicates=True, names="row" if unnamed else None)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Request:
-    """`variables` become numbers; `labels` name groups or clusters. None leaves it to the file."""
+    """`variables` become numbers; `labels` name groups or clusters. None leaves it to the file.
+
+    A request that names no column gets the cells of the whole table, as they are.
+    """
 
     variables: tuple[str, ...]
     labels: tuple[str, ...] = ()

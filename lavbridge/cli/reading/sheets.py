@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -64,7 +65,9 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
             )
         return _table(lines[request.sheet], request)
     scores = {name: _header(rows, request)[0] for name, rows in lines.items()}
-    whole = [name for name, score in scores.items() if score[0] == len(request.names)]
+    whole = [name for name, score in scores.items() if score[0] == len(request.names) and score[1]]
+    if len(whole) > 1 and not request.names:
+        raise DataError(f"It has the sheets {listing(whole)}. Pick one with --q-sheet.")
     if len(whole) > 1:
         raise DataError(
             f"The sheets {listing(whole)} all have the model's variables. Pick one with --sheet."
@@ -93,6 +96,8 @@ def _names(cells: Sequence[Any]) -> list[str]:
 
 def _header(lines: Iterable[Line], request: Request) -> tuple[tuple[int, int, int], int]:
     """The score and position of the row with most of the names, in any case; else of the widest."""
+    if not request.names:
+        return _first_full_row(list(islice(lines, _HEADER_WITHIN)))
     wanted = {name.lower() for name in request.names}
     scores = []
     for _, cells in islice(lines, _HEADER_WITHIN):
@@ -101,6 +106,14 @@ def _header(lines: Iterable[Line], request: Request) -> tuple[tuple[int, int, in
         scores.append((len(set(request.names) & set(names)), len(near), len(names)))
     best = max(scores, default=(0, 0, 0))
     return best, scores.index(best) if scores else 0
+
+
+def _first_full_row(lines: list[Line]) -> tuple[tuple[int, int, int], int]:
+    """With no names to look for, a header is the first row as wide as most, its corner aside."""
+    filled = [[j for j, name in enumerate(_names(cells), 1) if name] for _, cells in lines]
+    width = mode([row[-1] for row in filled if row] or [0])
+    full = (k for k, row in enumerate(filled) if row and row[-1] >= width)
+    return (0, width, 0), next(full, 0)
 
 
 def _table(lines: list[Line], request: Request) -> pd.DataFrame:
@@ -122,7 +135,7 @@ def _table(lines: list[Line], request: Request) -> pd.DataFrame:
     kept = [
         j
         for j, name in enumerate(header)
-        if name and (request.every_column or name in request.names)
+        if (name or not (j or request.names)) and (request.every_column or name in request.names)
     ]
     if score[0] < len(request.names):
         return pd.DataFrame(columns=header)  # enough to say which name is absent

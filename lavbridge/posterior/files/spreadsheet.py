@@ -8,9 +8,9 @@ from lavbridge.posterior.files.atomic import PathLike, replacing
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    """Write the parameter table. `op` stays as it is: `=~` is lavaan's word, and computes nothing."""
-    texts = table.select_dtypes(exclude=["number", "bool"]).columns.drop("op")
-    safe = table.assign(**{name: table[name].map(_as_text) for name in texts})
+    """Write a table. `op` stays as it is: `=~` is lavaan's word, and computes nothing."""
+    safe = table.apply(lambda x: x if x.name == "op" or x.dtype.kind in "biuf" else x.map(_as_text))
+    safe = safe.rename(columns=_as_text)
     with replacing(path) as draft:
         safe.to_csv(draft, index=False, encoding="utf-8", lineterminator="\r\n")
 
