@@ -18,6 +18,44 @@ lavaan_mover <- function(object) {
   }
 }
 
+# A function from a draw's number and its replicate to the two objects that a discrepancy compares.
+lavaan_pairs <- function(object) {
+  fit <- as_lavaan(object)
+  move <- lavaan_mover(object)
+  parameters <- row_draws(object)
+  function(draw, replicated) {
+    delayedAssign("moved", move(parameters[draw, ]))
+    list(observed = lavaan_at_draw(fit, moved), replicated = lavaan_at_draw(fit, moved, replicated))
+  }
+}
+
+# The same for a model that lavaan cannot hold. The objects have the data and the table, and no more.
+data_pairs <- function(object) {
+  about <- object$about
+  found <- ask(object, "observed_data")
+  cases <- unname(split(seq_along(found$group), found$group))
+  rows <- as.list(table_rows(object)[c("lhs", "op", "rhs", "block", "group", "level", "label")])
+  parameters <- row_draws(object)
+  data <- new(
+    getClass("lavData", where = asNamespace("lavaan")),
+    data.type = "full", ngroups = length(cases), nlevels = 1L, case.idx = cases,
+    group.label = if (length(cases) > 1) about$group_labels else character(),
+    ov.names = rep(list(about$variables), length(cases)), nobs = as.list(lengths(cases))
+  )
+  at <- function(values, draw) {
+    data@X <- lapply(cases, function(i) unname(values[i, , drop = FALSE]))
+    stand_in <- lavaan_stand_in("lavbridge_draw")
+    delayedAssign("whole", fail("This discFUN needs more than fit@Data and fit@ParTable. ", about$not_lavaan),
+                  assign.env = stand_in)
+    table <- c(rows, list(est = parameters[draw, ]))
+    list2env(list(Data = data, ParTable = table, version = attr(stand_in, "version")), stand_in)
+  }
+  function(draw, replicated) {
+    imputation <- ceiling(draw * length(found$sets) / nrow(parameters))
+    list(observed = at(found$sets[[imputation]], draw), replicated = at(replicated, draw))
+  }
+}
+
 # What a discrepancy function receives. Most read only the data or the parameters, and sample
 # statistics for each of thousands of replicates take minutes, so each slot is built when first read.
 # `moved` is left unevaluated until then, too.

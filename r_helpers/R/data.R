@@ -1,3 +1,13 @@
+# One data frame, or one for each imputation.
+data_sets <- function(data) {
+  if (inherits(data, "mids")) {
+    fail('Pass the imputed data sets themselves: mice::complete(imp, "all").', kind = "data")
+  }
+  is_table <- function(x) is.data.frame(x) || is.matrix(x)
+  several <- is.list(data) && !is_table(data) && length(data) && all(vapply(data, is_table, NA))
+  if (several) unname(unclass(data)) else list(data)
+}
+
 # What Python makes a DataFrame of. Only the `used` columns are converted; the others' names serve
 # to suggest spellings. `levels` are those of the factors that count as 1 and 2.
 describe_frame <- function(data, used, options = list(), levels = list()) {
@@ -19,7 +29,8 @@ describe_frame <- function(data, used, options = list(), levels = list()) {
 describe_column <- function(x, name, options) {
   if (name %in% options[["group"]]) x <- group_factor(x)
   nominal <- is.factor(x) && !is.ordered(x)
-  ordinal <- isTRUE(options[["ordered"]]) || name %in% options[["ordered"]]
+  all_ordinal <- isTRUE(options[["ordered"]]) && !name %in% options[["class_covariates"]]
+  ordinal <- all_ordinal || name %in% options[["ordered"]]
   if (nominal && ordinal) x <- ordered(x)
   c(plain_column(x, name, FALSE), list(nominal = nominal))
 }
@@ -54,7 +65,7 @@ mentioned_columns <- function(model, names, options) {
   if (inherits(model, "lavaan")) model <- model@ParTable
   text <- paste(if (is.list(model)) c(model$lhs, model$rhs) else model, collapse = " ")
   found <- vapply(names, function(name) grepl(name, text, fixed = TRUE), NA)
-  c(names[found], options[["group"]], options[["cluster"]], options[["ordered"]])
+  c(names[found], unlist(options, use.names = FALSE))
 }
 
 # The options that say what a column is for. A lavaan object brings its own.
@@ -64,7 +75,8 @@ column_roles <- function(model, options) {
   } else if (is.list(model)) {
     list(ordered = unique(model$lhs[model$op == "|"]))
   }
-  utils::modifyList(as.list(own), options[names(options) %in% c("group", "cluster", "ordered")])
+  roles <- c("group", "cluster", "ordered", "class_covariates")
+  utils::modifyList(as.list(own), options[names(options) %in% roles])
 }
 
 # sample.cov, sample.mean and sample.nobs, with an entry for each group.

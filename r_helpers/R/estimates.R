@@ -74,8 +74,8 @@ posterior_estimates <- function(object, se = TRUE, ..., ci = TRUE, level = 0.95,
 # std.all is a mean over the draws. lavaan gives the other two, at the posterior means.
 with_standardized <- function(result, object, types) {
   if (!is.character(types)) {
-    has_covariates <- any(table_rows(object)$exogenous)
-    types <- if (flag(types, "standardized")) c("std.lv", "std.all", if (has_covariates) "std.nox")
+    usual <- c("std.lv", "std.all", if (any(table_rows(object)$exogenous)) "std.nox")
+    types <- if (flag(types, "standardized")) if (suits_lavaan(object)) usual else "std.all"
   }
   for (type in types) {
     type <- one_of(type, standardizations, "standardized")

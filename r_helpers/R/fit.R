@@ -21,7 +21,7 @@ new_fit <- function(handle, call = NULL, dp = NULL, levels = list()) {
 
 check_fit <- function(object) {
   if (!inherits(object, "lavbridge")) {
-    fail("This needs a fit from bcfa(), bsem(), bgrowth(), blavaan() or lb_load().")
+    fail("This needs a fit from bcfa(), bsem(), bgrowth(), blavaan(), bcdm() or lb_load().")
   }
   invisible(object)
 }
@@ -71,6 +71,13 @@ logLik.lavbridge <- function(object, ...) lavaan::logLik(as_lavaan(object), ...)
 nobs.lavbridge <- function(object, ...) object$about$n_cases
 
 n_draws <- function(object) object$about$n_chains * object$about$n_iterations
+
+# Whether a lavaan object could stand for the fit. A fit that an earlier version kept says nothing.
+suits_lavaan <- function(object) !nzchar(object$about$not_lavaan %||% "")
+
+lb_imputations <- function(object) {
+  lapply(ask(object, "imputations"), new_fit, dp = object$dp, levels = object$levels)
+}
 
 lb_load <- function(path) new_fit(python("load", path = path.expand(path)))
 

@@ -7,19 +7,14 @@ fitting_function <- function(kind) {
     one_of(test, c("standard", "default", "none"))
     options <- lavaan_options(list(...))
     direct <- names(options) %in% sampler_controls
-    sampling <- c(
-      list(
-        backend = backend_for(target), chains = n.chains, warmup = burnin, draws = sample,
-        seed = seed %||% sample.int(.Machine$integer.max, 1)
-      ),
-      control_settings(c(bcontrol, options[direct]))
-    )
+    controls <- c(bcontrol, options[direct])
+    sampling <- sampling_settings(target, n.chains, burnin, sample, seed, controls)
     refuse_na(c(sampling, options))
     request <- describe_model(model, data, options[!direct])
     on.exit(exchange$value <- NULL)
     exchange$value <- request$object
     handle <- python(
-      "fit", kind = kind, model = request$model, frame = request$frame,
+      "fit", kind = kind, model = request$model, frames = as.list(request$frames),
       moments = request$moments, options = request$options, priors = priors_by_class(dp),
       sampling = sampling, prior_only = flag(prisamp)
     )
@@ -77,6 +72,16 @@ refuse_na <- function(arguments) {
   }
 }
 
+sampling_settings <- function(target, n.chains, burnin, sample, seed, controls) {
+  c(
+    list(
+      backend = backend_for(target), chains = n.chains, warmup = burnin, draws = sample,
+      seed = seed %||% sample.int(.Machine$integer.max, 1)
+    ),
+    control_settings(controls)
+  )
+}
+
 backend_for <- function(target) {
   target <- one_of(target, c("auto", "gibbs", "nuts", "stan", "cmdstan"))
   if (target == "cmdstan") "stan" else target
@@ -100,6 +105,7 @@ describe_model <- function(model, data, options) {
   if (!is.null(options[["group_label"]])) {
     options[["group_label"]] <- as.character(options[["group_label"]])
   }
+  if (!is.null(options[["latent_dist"]])) options[["latent_dist"]] <- by_factor(options[["latent_dist"]])
   moments <- options[c("sample_cov", "sample_mean", "sample_nobs")]
   request <- list(options = options[!names(options) %in% names(moments)])
   if (!all(vapply(moments, is.null, NA))) {
@@ -108,9 +114,10 @@ describe_model <- function(model, data, options) {
   }
   if (!is.null(data)) {
     roles <- column_roles(model, options)
-    used <- mentioned_columns(model, as.character(colnames(data)), roles)
-    request$levels <- binary_levels(data, used, roles)
-    request$frame <- describe_frame(data, used, roles, request$levels)
+    sets <- data_sets(data)
+    used <- mentioned_columns(model, as.character(colnames(sets[[1]])), roles)
+    request$levels <- binary_levels(sets[[1]], used, roles)
+    request$frames <- lapply(sets, describe_frame, used, roles, request$levels)
   }
   if (inherits(model, "lavaan")) {
     request$object <- as_lavaan(model)
@@ -118,6 +125,14 @@ describe_model <- function(model, data, options) {
     request$model <- if (is.list(model)) lapply(model, table_column) else model
   }
   request
+}
+
+by_factor <- function(distributions) {
+  given <- argument_names(distributions)
+  if (!all(nzchar(given)) || anyDuplicated(given)) {
+    fail('latent.dist names each factor once, as in c(f = "student_t(4)").')
+  }
+  if (length(distributions)) as.list(distributions)
 }
 
 # reticulate would pass a missing string as "NA", and a column of one row as its value.

@@ -2,6 +2,9 @@ ppmc <- function(object, thin = 1, fit.measures = c("srmr", "chisq"), discFUN = 
                  conditional = FALSE) {
   no_other_arguments("ppmc", conditional = conditional, .fixed = list(conditional = FALSE))
   about <- check_fit(object)$about
+  if (is.null(discFUN) && !suits_lavaan(object)) {
+    fail("ppmc() needs a discFUN of the data here, as lavaan's fit measures do not apply. ", about$not_lavaan)
+  }
   functions <- discrepancy_functions(discFUN, fit.measures)
   kept <- seq(1L, about$n_iterations, by = whole_count(thin, about$n_iterations))
   draws <- as.vector(outer(kept, (seq_len(about$n_chains) - 1L) * about$n_iterations, "+"))
@@ -39,19 +42,13 @@ lavaan_measures <- function(names) {
 
 # For each draw, the functions' values on the observed data and on one replicate.
 discrepancies <- function(object, functions, draws) {
-  fit <- as_lavaan(object)
-  move <- lavaan_mover(object)
-  parameters <- row_draws(object)
+  pair_at <- if (suits_lavaan(object)) lavaan_pairs(object) else data_pairs(object)
   apply_all <- function(at) lapply(functions, function(fun) numeric_result(fun(at)))
   replicates <- ask(object, "start_replicates", draws = as.list(draws - 1L))
   lapply(draws, function(draw) {
-    delayedAssign("moved", move(parameters[draw, ]))
     replicated <- reticulate::iter_next(replicates)
     colnames(replicated) <- object$about$variables
-    list(
-      observed = apply_all(lavaan_at_draw(fit, moved)),
-      replicated = apply_all(lavaan_at_draw(fit, moved, replicated))
-    )
+    lapply(pair_at(draw, replicated), apply_all)
   })
 }
 

@@ -1,13 +1,14 @@
 predict.lavbridge <- function(object, newdata = NULL, ...) blavPredict(object, newdata, ...)
 
 blavPredict <- function(object, newdata = NULL, type = "lv", level = 1L) {
-  type <- one_of(type, c("lv", "lvmeans", "yhat", "ov", "ypred", "ydist", "ymis", "ovmis"))
+  type <- one_of(type, c("lv", "lvmeans", "yhat", "ov", "ypred", "ydist", "ymis", "ovmis", "classes"))
   if (!startsWith(type, "lv") && whole_count(level, 2) != 1) {
     fail('level applies only to type = "lv" and "lvmeans".')
   }
   switch(type,
     lv = one_matrix_a_draw(score_array(object, newdata, level)),
     lvmeans = score_means(object, newdata, level),
+    classes = with_case_names(ask(object, "classes", frame = new_frame(object, newdata))),
     yhat = , ov = one_matrix_a_draw(responses(object, newdata, noise = FALSE)),
     ypred = , ydist = one_matrix_a_draw(responses(object, newdata, noise = TRUE)),
     ymis = , ovmis = missing_cells(object, newdata)

@@ -32,7 +32,7 @@ import_r_front <- function() {
   module
 }
 
-# Calls a function of lavbridge/r_front.py, and raises its warnings and errors as R's own.
+# Calls a function of lavbridge/r_front/, and raises its warnings and errors as R's own.
 python <- function(.name, ...) {
   arguments <- list(...)
   reply <- keeping_random_state(with_decimal_point(r_front()$call(.name, arguments)))

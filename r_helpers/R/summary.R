@@ -18,7 +18,8 @@ print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, esti
   result[[if (object$about$prior_only) "Pri.SD" else "Post.SD"]] <- table$sd
   if (flag(ci)) result[c("pi.lower", "pi.upper")] <- table[c("lower", "upper")]
   if (flag(standardized) || flag(std.nox)) {
-    result <- with_standardized(result, object, c("std.lv", if (std.nox) "std.nox" else "std.all"))
+    types <- c(if (suits_lavaan(object)) "std.lv", if (std.nox) "std.nox" else "std.all")
+    result <- with_standardized(result, object, types)
   }
   if (flag(psrf)) result$Rhat <- table$rhat
   if (flag(neff)) result$neff <- table$ess_bulk
@@ -33,7 +34,10 @@ print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, esti
     cat("\nFit Measures:\n\n")
     print(posterior_fit_measures(object), nd = nd)
   }
-  if (flag(estimates)) print_estimates(result, object, nd)
+  if (flag(estimates)) {
+    print_estimates(result, object, nd)
+    print_derived(ask(object, "derived", prob = level, interval = if (hpd) "hdi" else "eti"), nd)
+  }
   invisible(lavaan_frame(result))
 }
 
@@ -50,11 +54,51 @@ print_estimates <- function(result, object, nd) {
   old <- options(width = 10000)
   on.exit(options(old))
   cat("\nParameter Estimates:\n")
+  if (isFALSE(object$about$lavaans_rows)) return(print_sections(result, object, nd))
   print(nd = nd, structure(
     result,
     class = c("lavaan.parameterEstimates", "lavaan.data.frame", "data.frame"), header = FALSE,
     group.label = object$about$group_labels, level.label = c("within", "between")
   ))
+}
+
+# For tables with rows that lavaan has no place for. Any rows beyond the fit's own are R-squares.
+print_sections <- function(result, object, nd) {
+  rows <- table_rows(object)
+  more <- nrow(result) - nrow(rows)
+  title <- c(rows$section, rep("R-Square", more))
+  if (max(rows$group) > 1) {
+    title <- ifelse(result$group > 0, paste0(object$about$group_kind, " ", result$group, ", ", title), title)
+  }
+  hidden <- !nzchar(rows$section) | rows$exogenous
+  hidden <- c(hidden, logical(more)) | (result$op == "~1" & result$est %in% 0)
+  name <- ifelse(result$op %in% c(":=", "r2"), result$lhs, paste0(result$lhs, result$op, result$rhs))
+  labelled <- nzchar(result$label) & result$op != ":="
+  name[labelled] <- paste0(name, " (", result$label, ")")[labelled]
+  columns <- result[setdiff(names(result), c("lhs", "op", "rhs", "block", "group", "level", "label", "exo"))]
+  in_order <- order(result$group == 0, result$group)
+  for (section in unique(title[in_order][!hidden[in_order]])) {
+    kept <- title == section & !hidden
+    print_section(section, name[kept], columns[kept, , drop = FALSE], nd)
+  }
+}
+
+print_derived <- function(tables, nd) {
+  columns <- c(mean = "est", sd = "SD", lower = "pi.lower", upper = "pi.upper", rhat = "Rhat")
+  for (title in names(tables)) {
+    table <- as_table(tables[[title]])
+    print_section(title, table$name, stats::setNames(table[names(columns)], columns), nd)
+  }
+}
+
+print_section <- function(title, names, columns, nd) {
+  text <- lapply(columns, function(x) {
+    if (is.numeric(x)) ifelse(is.na(x), "", formatC(x, digits = nd, format = "f")) else x
+  })
+  cells <- do.call(cbind, text)
+  dimnames(cells) <- list(paste0("  ", names), sub("^est$", "Estimate", names(columns)))
+  cat("\n", title, ":\n", sep = "")
+  print(cells, quote = FALSE, right = TRUE, max = length(cells))
 }
 
 # blavaan's summaries of any draws, shaped (draw, quantity).

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lavbridge.bridge.files import write_rds
-from lavbridge.posterior.beside_lavaan import to_r
+from lavbridge.posterior.beside_lavaan import to_r, why_not_lavaan
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.atomic import PathLike, replacing
@@ -20,10 +20,13 @@ def write(posterior: Posterior, path: PathLike) -> None:
         "converged": not problems(posterior),
         "problems": np.array(problems(posterior), dtype=str),
         "prior_only": posterior.sample.prior_only,
+        "not_lavaan": why_not_lavaan(posterior),
+        "n_imputations": len(posterior.parts),
         "syntax": posterior.spec.layout.syntax,
         "backend": posterior.sample.backend,
         "seed": str(posterior.sample.seed),
         "versions": versions(posterior),
     }
     with replacing(path) as draft:
-        write_rds(draft, to_r(posterior), table, chains, tuple(draws.columns), about)
+        lavaan = None if about["not_lavaan"] else to_r(posterior)
+        write_rds(draft, lavaan, table, chains, tuple(draws.columns), about)

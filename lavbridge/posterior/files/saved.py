@@ -1,9 +1,10 @@
 """A fit as facts that do not depend on how this release samples, and a fit rebuilt from them."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from platform import python_version
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from lavbridge.backends.sampler import Sample, diagnose_rows
 from lavbridge.bridge import session
+from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import DataError, SetupError, listing
 from lavbridge.model.layout import Layout
 from lavbridge.model.options import Options, checked_options
@@ -19,7 +21,8 @@ from lavbridge.model.priors import parse_prior
 from lavbridge.model.spec import Spec, assemble
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.labels import to_json, untagged
-from lavbridge.posterior.files.saved_data import DATA_DIMENSIONS, Arrays, data_from, data_record
+from lavbridge.posterior.files.saved_data import DATA_DIMENSIONS, Arrays, DataLeftOut, data_from, data_record
+from lavbridge.posterior.pooling import Pooled, stacked
 
 FORMAT_VERSION = 2
 # A fit that needs nothing beyond these is saved as version 1, which earlier releases open too.
@@ -28,6 +31,8 @@ _SINCE_VERSION_1 = (
 )
 _RUN = ("backend", "seed", "n_warmup", "prior_only", "unidentified", "seconds")
 _STATISTIC = "statistic_"
+_IMPUTATION = re.compile(r"imputation_\d+_")
+_DIMENSIONS = DATA_DIMENSIONS | {"values": ("chain", "draw", "row"), "diagnostics": ("diagnostic", "row")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +42,16 @@ class LoadedPosterior(Posterior):
     versions: Mapping[str, str]
 
 
+@dataclass(frozen=True, eq=False)
+class LoadedPooled(Pooled):
+    """The same for imputed data sets."""
+
+    versions: Mapping[str, str]
+
+
 def versions(posterior: Posterior) -> dict[str, str]:
     """The versions of the software behind a fit."""
-    if isinstance(posterior, LoadedPosterior):
+    if isinstance(posterior, LoadedPosterior | LoadedPooled):
         return dict(posterior.versions)
     found = {"python": python_version()}
     for name in ("lavbridge", "numpy", "numba", "pandas"):
@@ -63,13 +75,29 @@ def _later_options(options: Options) -> dict[str, bool]:
 
 def dimensions(array_name: str) -> tuple[str, ...]:
     """The names of the axes of one of the arrays that `pack` gives."""
-    if array_name.startswith(_STATISTIC):
-        return ("chain", "draw")
-    return ("chain", "draw", "row") if array_name == "values" else DATA_DIMENSIONS[array_name]
+    if prefix := _IMPUTATION.match(array_name):
+        return tuple(prefix[0] + name for name in dimensions(array_name[prefix.end() :]))
+    return ("chain", "draw") if array_name.startswith(_STATISTIC) else _DIMENSIONS[array_name]
 
 
 def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
     """A record in JSON, and some arrays. `values` has a column for each of the record's `rows`."""
+    record, arrays = (_pack_pooled if posterior.imputed else _pack_one)(posterior, include_data)
+    return json.dumps(to_json(record), allow_nan=False), arrays
+
+
+def _pack_pooled(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arrays]:
+    """Each imputation as a fit of its own. Its diagnostics are of draws that pooling may have thinned."""
+    records, arrays = [], {}
+    for number, part in enumerate(posterior.parts, 1):
+        record, own = _pack_one(part, include_data)
+        own["diagnostics"] = np.array(part.sample.diagnostics)[:, part.spec.reported]
+        records.append(record)
+        arrays |= {f"imputation_{number}_{name}": array for name, array in own.items()}
+    return {"format_version": 2, "seed": posterior.sample.seed, "imputations": records}, arrays
+
+
+def _pack_one(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arrays]:
     spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
     about_data, arrays = data_record(spec.data, include_data)
     later = _later_options(layout.options)
@@ -90,7 +118,7 @@ def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
         record["details"] = dict(layout.details)
     arrays["values"] = posterior.values[..., spec.reported]
     arrays |= {_STATISTIC + name: values for name, values in sample.statistics.items()}
-    return json.dumps(to_json(record), allow_nan=False), arrays
+    return record, arrays
 
 
 def check_version(version: int) -> None:
@@ -102,10 +130,24 @@ def check_version(version: int) -> None:
         )
 
 
-def unpack(text: str, arrays: Arrays) -> LoadedPosterior:
+def unpack(text: str, arrays: Arrays) -> Posterior:
     """The inverse of `pack`. It needs no R."""
     record = json.loads(text, object_hook=untagged)
     check_version(record["format_version"])
+    if "imputations" not in record:
+        return _unpack_one(record, arrays)
+    parts = []
+    for number, own in enumerate(record["imputations"], 1):
+        prefix = f"imputation_{number}_"
+        names = (name for name in arrays if name.startswith(prefix))
+        parts.append(_unpack_one(own, {name.removeprefix(prefix): arrays[name] for name in names}))
+    spec, sample = parts[0].spec, stacked([part.sample for part in parts], record["seed"])
+    if not isinstance(spec.data, DataLeftOut):
+        spec = replace(spec, data=replace(spec.data, cases=None))
+    return LoadedPooled(spec, sample, tuple(parts), parts[0].versions)
+
+
+def _unpack_one(record: Mapping[str, Any], arrays: Arrays) -> LoadedPosterior:
     options = checked_options(record["kind"], record["options"])
     spec = assemble(
         Layout(
@@ -128,7 +170,7 @@ def unpack(text: str, arrays: Arrays) -> LoadedPosterior:
             for name, array in arrays.items()
             if name.startswith(_STATISTIC)
         },
-        diagnostics=diagnose_rows(spec, parameters),
+        diagnostics=_diagnostics(spec, parameters, arrays.get("diagnostics"), column_of),
         **record["run"],
     )
     posterior = LoadedPosterior(spec, sample, record["versions"])
@@ -139,6 +181,16 @@ def unpack(text: str, arrays: Arrays) -> LoadedPosterior:
     ]
     _refuse(changed, "draws")
     return posterior
+
+
+def _diagnostics(
+    spec: Spec, parameters: np.ndarray, kept: np.ndarray | None, column_of: Mapping[int, int]
+) -> Diagnostics:
+    if kept is None:
+        return diagnose_rows(spec, parameters)
+    columns = np.full((len(kept), len(spec.rows)), np.nan)
+    columns[:, list(column_of)] = kept[:, list(column_of.values())]
+    return Diagnostics(*columns)
 
 
 def _rows(spec: Spec) -> list[dict[str, Any]]:

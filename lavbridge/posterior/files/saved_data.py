@@ -1,6 +1,7 @@
 """The data's part of a saved fit: always their description, and the rows unless left out."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,12 @@ DATA_DIMENSIONS = _SUMMARIES | {
     "case_values": ("case", "variable"),
     "case_group": ("case",),
     "case_cluster": ("case",),
+    "moments_center": ("group", "variable"),
+    "moments_root": ("root_row", "root_column"),
+    "moments_start": ("pattern_edge",),
+    "moments_group": ("pattern",),
+    "moments_count": ("pattern",),
+    "moments_observed": ("pattern", "variable"),
 }
 _FEWEST_HIDDEN = 3  # one or two values can be worked out from their mean and variance
 
@@ -50,7 +57,7 @@ class DataLeftOut(Data):
 
 
 def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]:
-    """The facts about the data, and their arrays. `moments` are never saved: they can hold rows."""
+    """The facts about the data, and their arrays. `moments` can hold rows, and count as such."""
     about = data.description
     record = {
         "variables": list(data.names),
@@ -65,6 +72,9 @@ def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]
     }
     arrays = {name: getattr(about, name) for name in _SUMMARIES}
     cases = None if isinstance(data, DataLeftOut) else data.cases
+    only_moments = (
+        cases is None and not isinstance(data, DataLeftOut) and not _follow_from(about, data)
+    )
     if cases is not None and include_rows:
         record["index"] = index_record(cases.index)
         if cases.cluster_labels is not None:
@@ -74,8 +84,11 @@ def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]
             "case_group": cases.group,
             "case_cluster": cases.cluster,
         }
-    elif cases is not None:
+    elif cases is not None or (only_moments and not include_rows):
         _check_rows_are_hidden(data)
+    elif only_moments:
+        arrays |= {f"moments_{name}": array for name, array in vars(data.moments).items()}
+        arrays["moments_observed"] = data.moments.observed.astype(np.uint8)
     return record, {name: array for name, array in arrays.items() if array is not None}
 
 
@@ -98,12 +111,20 @@ def data_from(record: Mapping[str, Any], arrays: Arrays) -> Data:
             index_from(record["clusters"]) if "clusters" in record else None,
         )
         moments = reduce_rows(cases.values, cases.group, len(labels))
+    elif "moments_root" in arrays:
+        parts = {field.name: arrays[f"moments_{field.name}"] for field in fields(Moments)}
+        moments = Moments(**parts | {"observed": parts["observed"].astype(bool)})
     elif not (categories or about.incomplete.any() or about.n_clusters is not None):
         moments = _moments_from(about, names, record["has_means"])
     kind: Any = DataLeftOut if moments is None else Data
     return kind(
         names, labels, categories, about, moments, cases, record["has_means"], record["n_dropped"]
     )
+
+
+def _follow_from(about: Description, data: Data) -> bool:
+    """Whether the description gives the moments back. Those of data too large for memory may not."""
+    return not about.incomplete.any() and bool(_moments_from(about, data.names, data.has_means))
 
 
 def _moments_from(about: Description, names: tuple[str, ...], has_means: bool) -> Moments | None:

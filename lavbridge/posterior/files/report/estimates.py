@@ -5,42 +5,50 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lavbridge.errors import LavbridgeError
-from lavbridge.posterior.beside_lavaan import compare_lavaan
+from lavbridge.posterior.beside_lavaan import compare_lavaan, why_not_lavaan
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import SECTIONS, Trait
 from lavbridge.posterior.files.report.blocks import Block, Text, table
-from lavbridge.posterior.tables import parameters, summarize
+from lavbridge.posterior.tables import derived, parameters, summarize
 
 INTERVAL = {"mean": "Mean", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 _KEY = ["lhs", "op", "rhs", "group", "level"]
-_KINDS = {
-    "=~": "Loadings",
-    "~": "Regressions",
-    "~~": "Covariances",
-    "variance": "Variances",
-    "~1": "Means and intercepts",
-    "|": "Thresholds",
-    ":=": "Defined parameters",
+# The summary's sections that have plainer titles here, or none.
+_TITLES = {
+    SECTIONS["=~"]: "Loadings",
+    SECTIONS["~1"]: "Means and intercepts",
+    SECTIONS["~*~"]: "",
+    SECTIONS[":="]: "Defined parameters",
 }
+_FIRST = [SECTIONS[kind] for kind in ("=~", "~", "~~", "variance", "~1", "|")]
 
 
 def estimates(posterior: Posterior) -> Iterator[Block]:
     """A table for each kind of parameter, with lavaan's estimates beside ours where it has any."""
-    yield Text(
-        "Each parameter's mean, standard deviation and 95% credible interval, and its mean with all "
-        "variables standardized. A row without an interval was fixed, not estimated."
-    )
     frame = _ours(posterior)
-    columns = {"name": "Parameter", **places(posterior), **INTERVAL, "standardized": "Std."}
-    if not posterior.sample.prior_only:
+    columns = {"name": "Parameter", **places(posterior), **INTERVAL}
+    also = ""
+    if Trait.PATHS in posterior.family.traits:
+        frame["standardized"] = pd.Series(summarize(posterior.reported(True))["mean"])
+        columns["standardized"], also = "Std.", ", and its mean with all variables standardized"
+    yield Text(
+        f"Each parameter's mean, standard deviation and 95% credible interval{also}. A row without "
+        "an interval was fixed, not estimated."
+    )
+    if not (posterior.sample.prior_only or why_not_lavaan(posterior)):
         theirs, remarks = _lavaans(posterior)
         yield from remarks
         if theirs is not None:
             frame = frame.merge(theirs, "left", _KEY)
             columns |= {"lavaan_est": "lavaan", "lavaan_se": "SE", "gap": "Gap"}
-    for kind, title in _KINDS.items():
-        if len(rows := frame[frame["kind"] == kind]):
+    for section in dict.fromkeys([*_FIRST, *frame["section"]]):
+        rows, title = frame[frame["section"] == section], _TITLES.get(section, section)
+        if title and len(rows):
             yield Text(title, "heading")
             yield table(located(rows, posterior), columns)
+    for title, found in derived(posterior).items():
+        yield Text(title, "heading")
+        yield table(found.reset_index(names="name"), {"name": "", **INTERVAL})
 
 
 def row_names(frame: pd.DataFrame) -> pd.Series:
@@ -50,15 +58,15 @@ def row_names(frame: pd.DataFrame) -> pd.Series:
 
 def places(posterior: Posterior) -> dict[str, str]:
     """The headings of the columns that `located` adds, where the model has several groups or levels."""
-    graph, data = posterior.spec.graph, posterior.spec.data
-    return ({"in_group": "Group"} if data.n_groups > 1 else {}) | (
+    graph, (kind, labels) = posterior.spec.graph, posterior.family.groups
+    return ({"in_group": kind} if len(labels) > 1 else {}) | (
         {"at_level": "Level"} if graph.n_levels > 1 else {}
     )
 
 
 def located(frame: pd.DataFrame, posterior: Posterior) -> pd.DataFrame:
     """The frame with its `group` and `level` in words."""
-    labels = ["", *map(str, posterior.spec.data.group_labels)]
+    labels = ["", *map(str, posterior.family.groups[1])]
     return frame.assign(
         in_group=[labels[group] for group in frame["group"]],
         at_level=[("", "within", "between")[level] for level in frame["level"]],
@@ -67,10 +75,7 @@ def located(frame: pd.DataFrame, posterior: Posterior) -> pd.DataFrame:
 
 def _ours(posterior: Posterior) -> pd.DataFrame:
     frame = parameters(posterior, False, 0.95, "eti")
-    frame["standardized"] = summarize(posterior.reported(True))["mean"]
-    frame["kind"] = frame["op"].mask(
-        (frame["op"] == "~~") & (frame["lhs"] == frame["rhs"]), "variance"
-    )
+    frame["section"] = [posterior.family.section(row) for row in posterior.spec.rows]
     labels = (" (" + frame["label"] + ")").where((frame["label"] != "") & (frame["op"] != ":="), "")
     frame["name"] = row_names(frame) + labels
     fixed = frame["sd"] == 0

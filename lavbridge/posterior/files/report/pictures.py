@@ -16,12 +16,12 @@ _KEY = (
 
 
 def diagrams(posterior: Posterior) -> Iterator[Block]:
-    """The path diagram of each of the first few groups."""
-    labels = posterior.spec.data.group_labels
+    """The path diagram of each of the first few groups or classes."""
+    kind, labels = posterior.family.groups
     for number, label in enumerate(labels[:_MOST_DIAGRAMS]):
-        yield svg(paths.svg(posterior, True, label), f"Group {label}." if number else _KEY)
+        yield svg(paths.svg(posterior, True, label), f"{kind} {label}." if number else _KEY)
     if len(labels) > _MOST_DIAGRAMS:
-        yield Text(f"These are the first {_MOST_DIAGRAMS} of {len(labels)} groups.", "aside")
+        yield Text(f"These are the first {_MOST_DIAGRAMS} of {len(labels)} diagrams.", "aside")
 
 
 def traces(posterior: Posterior) -> Iterator[Block]:
