@@ -1,10 +1,12 @@
 """Small fits of each kind, on simulated data, for the tests of files.
 
-`python -m tests.support.saved` saves them in a folder for the current format version. Run it once,
+`python -m tests.support.saved` saves fits that need it in a folder for the current format version. Run it once,
 when that version is new: the files stand for what users have on their disks.
 """
 
+import dataclasses
 import warnings
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import pandas as pd
 import lavbridge as lb
 from lavbridge.posterior.files.saved import FORMAT_VERSION
 from tests.support.clusters import ONE_FACTOR, clustered
+from tests.support.fronts import in_python
 
 KEPT = Path(__file__).parents[1] / "posterior" / "files"
 KINDS = ("groups", "ordinal", "levels", "moments", "prior")
@@ -74,9 +77,25 @@ def small_fit(kind):
         return sample(kind, chains=2, draws=20)
 
 
+def assert_same(a, b, where=""):
+    """Field by field, so that a new field fails here until it is saved."""
+    if dataclasses.is_dataclass(a):
+        a, b = vars(a), vars(b)
+    if isinstance(a, Mapping):
+        assert set(a) == set(b), where
+        for key in a:
+            assert_same(a[key], b[key], f"{where}.{key}")
+    elif isinstance(a, pd.Index):
+        pd.testing.assert_index_equal(a, b, exact=True)
+    elif np.asarray(a).dtype.kind == "f":
+        np.testing.assert_allclose(a, b, rtol=1e-12, atol=1e-12, err_msg=where)
+    else:
+        np.testing.assert_equal(a, b, where)
+
+
 if __name__ == "__main__":
     folder = KEPT / f"format_{FORMAT_VERSION}"
     folder.mkdir()
-    for kind in KINDS[:3]:
-        small_fit(kind).save(folder / f"{kind}.nc")
-        small_fit(kind).parameters().to_csv(folder / f"{kind}.csv", index=False)
+    for name in ("tails", "classes", "imputed", "cdm"):
+        in_python(name).save(folder / f"{name}.nc")
+        in_python(name).parameters().to_csv(folder / f"{name}.csv", index=False)

@@ -1,9 +1,7 @@
 """A saved fit comes back whole, gives away no row when told not to, and says when it cannot open."""
 
-import dataclasses
 import json
 import shutil
-from collections.abc import Mapping
 
 import h5py
 import numpy as np
@@ -15,7 +13,7 @@ import lavbridge as lb
 from lavbridge.model import defaults
 from lavbridge.model.priors import Prior
 from lavbridge.posterior.files import saved
-from tests.support.saved import KEPT, KINDS, people, small_fit
+from tests.support.saved import KEPT, KINDS, assert_same, people, small_fit
 
 
 @pytest.fixture(scope="module")
@@ -29,22 +27,6 @@ def file_of(tmp_path_factory):
         return found
 
     return path
-
-
-def assert_same(a, b, where=""):
-    """Field by field, so that a new field fails here until it is saved."""
-    if dataclasses.is_dataclass(a):
-        a, b = vars(a), vars(b)
-    if isinstance(a, Mapping):
-        assert set(a) == set(b), where
-        for key in a:
-            assert_same(a[key], b[key], f"{where}.{key}")
-    elif isinstance(a, pd.Index):
-        pd.testing.assert_index_equal(a, b, exact=True)
-    elif np.asarray(a).dtype.kind == "f":
-        np.testing.assert_allclose(a, b, rtol=1e-12, atol=1e-12, err_msg=where)
-    else:
-        np.testing.assert_equal(a, b, where)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,0 +1,75 @@
+"""Saved files and reports of the families beyond lavaan's, and of data too large for memory."""
+
+import json
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import lavbridge as lb
+from lavbridge.posterior.files import saved
+from tests.support.fronts import CASES, in_python
+from tests.support.saved import assert_same, small_fit
+
+
+def round_trip(fit, folder, include_data=True):
+    fit.save(folder / "fit.nc", include_data)
+    return lb.load(folder / "fit.nc")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_everything_comes_back(name, tmp_path):
+    fit = in_python(name)
+    loaded = round_trip(fit, tmp_path)
+    assert_same(fit._posterior.sample, loaded._posterior.sample)
+    for ours, theirs in zip(fit._posterior.parts, loaded._posterior.parts, strict=True):
+        assert_same(ours.sample, theirs.sample)
+        for part in ("layout", "data", "by_class", "priors"):
+            assert_same(getattr(ours.spec, part), getattr(theirs.spec, part), part)
+    assert loaded.summary() == fit.summary()
+    pd.testing.assert_frame_equal(loaded.simulate(1)[0], fit.simulate(1)[0])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_without_the_data_the_estimates_come_back(name, tmp_path):
+    fit = in_python(name)
+    loaded = round_trip(fit, tmp_path, include_data=False)
+    pd.testing.assert_frame_equal(loaded.parameters(), fit.parameters())
+    assert loaded.summary().splitlines()[-3:] == fit.summary().splitlines()[-3:]
+    with pytest.raises(lb.DataError):
+        loaded.classes() if name == "classes" else loaded.scores()
+
+
+def test_only_what_the_first_format_could_hold_is_saved_in_it():
+    """Its reader refuses a later version, and an option that it does not know."""
+    records = {name: json.loads(saved.pack(in_python(name)._posterior)[0]) for name in CASES}
+    assert [name for name in CASES if records[name]["format_version"] == 1] == ["logit"]
+    assert not {"classes", "class_covariates", "latent_dist"} & set(records["logit"]["options"])
+
+
+def test_moments_with_holes_stand_in_for_rows_that_were_never_in_memory(tmp_path):
+    posterior = small_fit("groups")._posterior
+    spec = replace(posterior.spec, data=replace(posterior.spec.data, cases=None))
+    fit = lb.Fit(replace(posterior, spec=spec))
+    assert_same(round_trip(fit, tmp_path)._posterior.spec.data, spec.data)
+    for include_data, version in ((True, 2), (False, 1)):
+        text, arrays = saved.pack(fit._posterior, include_data)
+        assert json.loads(text)["format_version"] == version
+        assert ("moments_root" in arrays) == include_data
+
+
+SHOWN = {
+    "logit": ["logit link", "Thresholds"],
+    "tails": ["f: student_t(4)", "Loadings"],
+    "classes": ["latent classes", "class ~ x", "ntropy"],
+    "imputed": ["Number of imputations", "Loadings"],
+    "cdm": ["add -&gt; carry", "prevalence.add", "beta(2,8)"],
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_report_has_the_familys_own_parts(name, tmp_path):
+    in_python(name).report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert [text for text in SHOWN[name] if text not in page] == []
+    assert "Real and simulated data" in page and "WLSMV" not in page
