@@ -16,8 +16,8 @@ sampleData(object, nrep = NULL, conditional = FALSE, type = "response",
   \item{object}{A fit.}
   \item{newdata}{Other cases, by default those that were fitted.}
   \item{type}{For \code{blavPredict}: \code{"lv"} (scores), \code{"lvmeans"}, \code{"yhat"}
-    (expected responses given the scores), \code{"ypred"} (with residuals added) or \code{"ymis"}
-    (the missing cells). Ordinal items are on the scale of their continuous responses in
+    (expected responses given the scores), \code{"ypred"} (with residuals added), \code{"ymis"}
+    (the missing cells) or \code{"classes"} (the probability of each latent class). Ordinal items are on the scale of their continuous responses in
     \code{"yhat"} and \code{"ypred"}. For \code{sampleData}: \code{"response"}, where categories
     count from 1, or \code{"link"}.}
   \item{level}{1 or 2, for scores.}
@@ -28,6 +28,6 @@ sampleData(object, nrep = NULL, conditional = FALSE, type = "response",
 }
 \value{
   \code{blavPredict}: a list with a matrix of cases by variables for each draw; one such matrix for
-  \code{"lvmeans"}; a matrix of draws by cells for \code{"ymis"}. \code{sampleData}: a list of data
+  \code{"lvmeans"} and \code{"classes"}; a matrix of draws by cells for \code{"ymis"}. \code{sampleData}: a list of data
   sets, each a list with a matrix for each group.
 }

@@ -6,8 +6,8 @@
 \title{Hand a Fit to a Colleague}
 \description{
   \code{lb_save} and \code{lb_load} write and read the netCDF file of Python's \code{fit.save}.
-  \code{lb_to_rds} writes a list that R reads without lavbridge: the lavaan object with its data, the
-  table and the draws. \code{lb_report} writes one HTML page.
+  \code{lb_to_rds} writes a list that R reads without lavbridge: the table, the draws and, if lavaan
+  can hold the model, the lavaan object with its data. \code{lb_report} writes one HTML page.
 }
 \usage{
 lb_save(object, path, include.data = TRUE)

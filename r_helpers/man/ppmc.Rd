@@ -46,6 +46,9 @@ ppmc(object, thin = 1, fit.measures = c("srmr", "chisq"), discFUN = NULL,
   The object that \code{discFUN} receives builds each slot when it is first read. Reading
   \code{fit@Data@X} is quick. Anything that needs sample statistics, such as \code{fitMeasures} or
   \code{lavResiduals}, calls lavaan twice a draw, and \code{thin} then saves time.
+
+  For a model that lavaan cannot hold, \code{discFUN} must be given, and the object has only
+  \code{fit@Data} and \code{fit@ParTable}.
 }
 \value{
   An object of class \code{blavPPMC}. Its slots \code{discFUN}, \code{dims}, \code{PPP} (the share
