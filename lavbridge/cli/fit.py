@@ -9,7 +9,14 @@ import pandas as pd
 
 from lavbridge.api import Model
 from lavbridge.bridge import lavaan
-from lavbridge.cli.flags import INPUT, model_options, reading_options, sampler, sampling_options, taken_reading
+from lavbridge.cli.flags import (
+    INPUT,
+    model_options,
+    reading_options,
+    sampler,
+    sampling_options,
+    taken_reading,
+)
 from lavbridge.cli.outputs import Outputs, output_options
 from lavbridge.cli.reading.imputations import read_data_sets
 from lavbridge.cli.reading.request import Request

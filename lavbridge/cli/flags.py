@@ -112,7 +112,9 @@ model_options = together(
         ),
         missing_option,
         click.option("--group", metavar="COLUMN", help="The column of groups."),
-        _list("--group-equal", "What is equal across groups or classes, as in loadings,intercepts."),
+        _list(
+            "--group-equal", "What is equal across groups or classes, as in loadings,intercepts."
+        ),
         _list("--group-partial", "Parameters that --group-equal leaves free."),
         _list("--group-label", "The groups to use, in order."),
         click.option("--cluster", metavar="COLUMN", help="The column of clusters, for two levels."),

@@ -46,7 +46,12 @@ def fit(
 
 
 def diagnose(
-    frame: Record, q: Record, items: list[str] | None, sampling: Record, prior_only: bool, **rest: Any
+    frame: Record,
+    q: Record,
+    items: list[str] | None,
+    sampling: Record,
+    prior_only: bool,
+    **rest: Any,
 ) -> lb.Fit:
     """Fit a cognitive diagnosis model. `items` are the row names of the Q-matrix, if it has any."""
     matrix = _plain(q)

@@ -16,6 +16,12 @@ setMethod("predict", "lavbridge", function(object, ...) predict.lavbridge(object
 
 setMethod("update", "lavbridge", function(object, ...) {
   caller <- parent.frame()
+  # semTools means a refit by lavaan, as for a baseline model, and passes lavaan's own arguments.
+  if (environmentName(topenv(caller)) == "semTools") {
+    call <- sys.call()
+    call[[2]] <- as_lavaan(object)
+    return(eval(call, caller))
+  }
   request <- match.call(update.lavbridge, sys.call(), expand.dots = FALSE, envir = caller)
   update_call(object, request, eval(request$evaluate %||% TRUE, caller), caller)
 })

@@ -37,7 +37,9 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     )
     theirs = to_arviz(posterior).children
     groups = {name: theirs[name].to_dataset() for name in _ARVIZ_GROUPS if name in theirs}
-    compressed = {name: {"zlib": True} for name in ours if str(name).endswith(("record", "case_values"))}
+    compressed = {
+        name: {"zlib": True} for name in ours if str(name).endswith(("record", "case_values"))
+    }
     with replacing(path) as draft:
         xr.DataTree.from_dict(groups | {_GROUP: ours}).to_netcdf(
             draft, engine="h5netcdf", encoding={f"/{_GROUP}": compressed}

@@ -21,7 +21,13 @@ from lavbridge.model.priors import parse_prior
 from lavbridge.model.spec import Spec, assemble
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.labels import to_json, untagged
-from lavbridge.posterior.files.saved_data import DATA_DIMENSIONS, Arrays, DataLeftOut, data_from, data_record
+from lavbridge.posterior.files.saved_data import (
+    DATA_DIMENSIONS,
+    Arrays,
+    DataLeftOut,
+    data_from,
+    data_record,
+)
 from lavbridge.posterior.pooling import Pooled, stacked
 
 FORMAT_VERSION = 2
@@ -32,7 +38,10 @@ _SINCE_VERSION_1 = (
 _RUN = ("backend", "seed", "n_warmup", "prior_only", "unidentified", "seconds")
 _STATISTIC = "statistic_"
 _IMPUTATION = re.compile(r"imputation_\d+_")
-_DIMENSIONS = DATA_DIMENSIONS | {"values": ("chain", "draw", "row"), "diagnostics": ("diagnostic", "row")}
+_DIMENSIONS = DATA_DIMENSIONS | {
+    "values": ("chain", "draw", "row"),
+    "diagnostics": ("diagnostic", "row"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +110,8 @@ def _pack_one(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any],
     spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
     about_data, arrays = data_record(spec.data, include_data)
     later = _later_options(layout.options)
-    is_later = any(later.values()) or layout.details or "moments_root" in arrays
-    record = {
+    is_later = any(later.values()) or layout.details or sample.cautions or "moments_root" in arrays
+    record: dict[str, Any] = {
         "format_version": 2 if is_later else 1,
         "syntax": layout.syntax,
         "kind": layout.kind,
@@ -114,6 +123,8 @@ def _pack_one(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any],
         "run": {name: getattr(sample, name) for name in _RUN},
         "versions": versions(posterior),
     }
+    if sample.cautions:
+        record["run"]["cautions"] = sample.cautions
     if layout.details:
         record["details"] = dict(layout.details)
     arrays["values"] = posterior.values[..., spec.reported]

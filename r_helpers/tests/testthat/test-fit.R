@@ -8,6 +8,7 @@ test_that("lavaan and semTools take a fit for the lavaan object at its means", {
   expect_identical(lavaan::lavResiduals(two_factors)$cov, lavaan::lavResiduals(real)$cov)
   expect_identical(semTools::compRelSEM(two_factors), semTools::compRelSEM(real))
   expect_identical(semTools::AVE(ordinal), semTools::AVE(as_lavaan(ordinal)))
+  expect_identical(semTools::nullRMSEA(two_factors, silent = TRUE), semTools::nullRMSEA(real, silent = TRUE))
   # lavaan's own table would have normal-theory intervals, so it must come without any.
   expect_false("ci.lower" %in% names(lavaan::parameterEstimates(two_factors)))
   expect_error(anova(two_factors, one_factor), "blavCompare")

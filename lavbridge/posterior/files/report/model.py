@@ -20,7 +20,7 @@ _SYNTAX = (
 )
 _HOW_TO_READ = {
     Family.MIXTURE: f"{_SYNTAX} It holds in each of several latent classes: groups whose members are not known.",
-    Family.CDM: "Each person has or has not mastered each attribute. Read =~ as \"is needed for\", and "
+    Family.CDM: 'Each person has or has not mastered each attribute. Read =~ as "is needed for", and '
     '-> as "must be mastered before".',
 }
 
