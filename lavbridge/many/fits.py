@@ -68,7 +68,8 @@ def sample_many(
         keep: A function that takes a fit and returns what to keep of it. It runs on the worker.
         checkpoint: A folder that gets each result as it arrives. The same call then resumes.
         **sampling: The keywords of `Model.sample`. `cores` is the number of fits that run at once,
-            and with `cores=1` they run in this process.
+            and with `cores=1` they run in this process. Unless `chains` or `draws` is given, each
+            fit runs two chains until it has converged.
     """
     if not isinstance(models, Iterable) or isinstance(models, str | Mapping):
         hint = " Pass its .values()." if isinstance(models, Mapping) else ""

@@ -21,6 +21,7 @@ from lavbridge.posterior.files.atomic import PathLike
 
 SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
 _SHAPE_THE_DRAWS = ("backend", "chains", "draws", "warmup")
+_OPEN_ENDED_CHAINS = 2
 
 
 class _Task(NamedTuple):
@@ -76,7 +77,9 @@ def new_job(
     for name in set(sampling) - set(SAMPLING_KEYWORDS):
         known = [*SAMPLING_KEYWORDS, "client", "checkpoint", *about]
         raise ModelError(f"There is no option {name!r}.{suggestion(name, known)}")
-    settings, folder = checked_settings(**sampling), None
+    # Four chains of the first length give five times the effective draws that convergence asks for.
+    chains = {"chains": _OPEN_ENDED_CHAINS} if sampling.get("draws") is None else {}
+    settings, folder = checked_settings(**{**chains, **sampling}), None
     if client is not None:
         check_client(client)
     with ExitStack() as stack:

@@ -177,12 +177,9 @@ def _analysis(
     """The analysis, laid out on one large sample in which every category occurs."""
     if not isinstance(syntax, str):
         raise ModelError(f"The analysis must be lavaan syntax, not {type(syntax).__name__}.")
-    data, options, variables = (
-        population.spec.data,
-        population.spec.layout.options,
-        lavaan.variables(syntax),
-    )
-    for name in {part for name in variables.observed for part in name.split(":")} - set(data.names):
+    data, options = population.spec.data, population.spec.layout.options
+    variables = lavaan.variables(syntax)
+    for name in {part for term in variables.observed for part in term.split(":")} - set(data.names):
         raise ModelError(
             f"The analysis names {name!r}, which the population does not observe."
             + suggestion(name, data.names)
