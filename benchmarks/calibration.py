@@ -77,11 +77,11 @@ def cases() -> Iterator[Case]:
     for name, build in on_both.items():
         yield Case(f"{name}/nuts", build, "nuts")
         yield Case(f"{name}/gibbs", build, "gibbs")
-    drawn = "lavbridge.backends.choose.prefers_augmentation"
+    dearest = "lavbridge.backends.choose.dearest_grid"
     for name, categories in (("binary", 2), ("five-category", 5)):
         build = model(ONE_FACTOR, noise(50, 3, categories, holes=0.05), ordered=True)
-        yield Case(f"{name}/nuts-grid", build, "nuts", (drawn, False))
-        yield Case(f"{name}/nuts-drawn", build, "nuts", (drawn, True))
+        yield Case(f"{name}/nuts-grid", build, "nuts", (dearest, np.inf))
+        yield Case(f"{name}/nuts-drawn", build, "nuts", (dearest, 0.0))
         yield Case(f"{name}/gibbs", build, "gibbs")
     for link in ("logit", "gpcm"):
         yield Case(

@@ -18,7 +18,7 @@ from lavbridge.arrays import Floats
 from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.settings import Settings, checked_settings, whole_number
 from lavbridge.density.likelihood import marginal_likelihood
-from lavbridge.density.orientation import align
+from lavbridge.density.orientation import aligned
 from lavbridge.density.target import log_likelihoods, new_target
 from lavbridge.density.values import as_rows, row_values
 from lavbridge.errors import DataError, LavbridgeError, ModelError
@@ -147,7 +147,7 @@ def _ranked(
     draws = as_rows(posterior.sample.parameters)
     points = np.vstack([replication.truth, draws[independent_draws(posterior.sample, _MOST_DRAWS)]])
     # The draws show one of several equivalent solutions, and the truth may be any of them.
-    values = row_values(spec, align(spec.program, points, draws.mean(axis=0)))
+    values = row_values(spec, aligned(spec, points, draws.mean(axis=0)))
     quantities = np.column_stack([values[:, _quantities(spec)], _log_likelihoods(spec, values)])
     ranks = fractional_ranks(quantities[0], quantities[1:], posterior.generator("ranks"))
     if np.isnan(quantities[:, -1]).all():

@@ -12,7 +12,7 @@ from lavbridge.arrays import Floats
 from lavbridge.backends.choose import sample_posterior
 from lavbridge.backends.settings import Settings, whole_number
 from lavbridge.bridge import lavaan
-from lavbridge.density.orientation import align
+from lavbridge.density.orientation import aligned
 from lavbridge.density.values import as_rows, row_values
 from lavbridge.errors import IdentificationWarning, ModelError, listing, suggestion, warn
 from lavbridge.many.outcome import Outcome, warn_of_convergence, warn_of_the_rest
@@ -117,7 +117,7 @@ class _Replicate:
         draws = as_rows(posterior.sample.parameters)
         mean = draws.mean(axis=0)
         # All draws turn together, so that each interval is the one that the user would see.
-        signs = np.where(align(spec.program, mean[None], self.reference)[0] * mean < 0, -1, 1)
+        signs = np.where(aligned(spec, mean[None], self.reference)[0] * mean < 0, -1, 1)
         values = posterior.family.reported(row_values(spec, draws * signs))[:, spec.reported]
         found = summarize(values, self.prob, self.interval)
         columns = [found[name] for name in ("mean", "sd", "lower", "upper")]
