@@ -145,7 +145,8 @@ def _statement(tokens: list[_Token]) -> Statement:
     lhs, op, rhs = _text(tokens[:at]), tokens[at].text.replace(" ", ""), _text(tokens[at + 1 :])
     if op not in EXPRESSION_OPERATORS:
         _check_formula(outline)
-    elif op == ":=" and at != shape.count("n", 0, 1):
+        _check_numbers(tokens[at + 1 :])
+    elif op == ":=" and (at != shape.count("n", 0, 1) or lhs == "pi"):
         raise ModelError("the left of := must be one new label.")
     else:
         parse(lhs), parse(rhs)
@@ -197,6 +198,8 @@ def _called(tokens: list[_Token], i: int, calls: list[str]) -> str:
 def _string(text: str, is_prior: bool) -> str:
     if is_prior and text:
         return f'"{parse_prior(text)}"'
+    if text.strip() == "pi":
+        raise ModelError("pi is a number, and cannot be a label.")
     if not _LABEL.fullmatch(text):
         raise ModelError(f'{text!r} is not a label. A prior is written prior("...")*x.')
     return f'"{text.replace(" ", "")}"'
@@ -210,6 +213,12 @@ def _check_formula(outline: str) -> None:
     if not right[-1] or not all(_TERM.fullmatch(term) for term in right):
         raise ModelError("the right of a formula takes terms such as x, a*x or x:z, joined by +.")
     capacity.check("modifiers", max(term.count("*") + term.count("?") for term in right), "a term")
+
+
+def _check_numbers(tokens: list[_Token]) -> None:
+    """lavaan would take a modifier such as sqrt(-1) for NA, and free the row."""
+    plain = {"s": "text", ":": "*", "?": "*"}
+    parse("".join(plain.get(kind, text) for kind, text, _ in tokens), _CALLABLE)
 
 
 def _text(tokens: list[_Token]) -> str:

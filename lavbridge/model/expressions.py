@@ -7,7 +7,7 @@ a tape.
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -87,12 +87,41 @@ class Call:
 type Tree = float | str | Chain | Call
 
 
-def parse(text: str) -> Tree:
-    """The tree of an expression. A name in backticks may hold any character."""
+def parse(text: str, opaque: Collection[str] = ()) -> Tree:
+    """The tree of an expression. A name in backticks may hold any character.
+
+    `opaque` names further functions, for a tree that is to be checked but not evaluated.
+    """
     capacity.check("characters", len(text), "An expression")
-    parser = _Parser(text)
+    parser = _Parser(text, opaque)
     tree = parser.sum()
     parser.expect("")
+    with np.errstate(all="ignore"):
+        _constant(tree, text)
+    return tree
+
+
+def _constant(tree: Tree, text: str) -> float | None:
+    """The value of a tree without names. Any such part that is not a finite number is an error."""
+    if isinstance(tree, str):
+        return None
+    if isinstance(tree, Chain):
+        value = _constant(tree.first, text)
+        for symbol, operand in tree.rest:
+            other = _constant(operand, text)
+            if value is not None and other is not None:
+                value = _constant(_OPERATORS[symbol](np.float64(value), other), text)
+            else:
+                value = _constant(math.inf, text) if (symbol, other) == ("/", 0) else None
+        return value
+    if isinstance(tree, Call):
+        values = [_constant(argument, text) for argument in tree.arguments]
+        known = tuple(value for value in values if value is not None)
+        if len(known) < len(values) or tree.function not in FUNCTIONS:
+            return None
+        return _constant(evaluate(Call(tree.function, known), float), text)
+    if not math.isfinite(tree):
+        raise ModelError(f"Part of {text[:100]!r} works out to {tree}, not to a finite number.")
     return tree
 
 
@@ -128,8 +157,8 @@ def evaluate(tree: Tree, value_of: Callable[[str], Any]) -> Any:
 class _Parser:
     """Recursive descent, one method for each level of precedence."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, opaque: Collection[str]) -> None:
+        self.text, self.opaque = text, opaque
         self.tokens = ["", *reversed(_TOKEN.findall(text.rstrip()))]
         self.depth = 0
 
@@ -180,7 +209,7 @@ class _Parser:
         return math.pi if token == "pi" else token.strip("`")
 
     def call(self, function: str) -> Tree:
-        if function not in FUNCTIONS:
+        if function not in FUNCTIONS and function not in self.opaque:
             raise self.fail(
                 f"there is no function {function[:100]!r}.{suggestion(function, FUNCTIONS)}"
             )

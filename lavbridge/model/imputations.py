@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lavbridge.errors import DataError, listing
+from lavbridge.errors import DataError, ModelError, listing
 from lavbridge.model.data import Data
 from lavbridge.model.frames import Categories, column, from_frame
 from lavbridge.model.layout import Layout, Variables
@@ -45,7 +45,12 @@ def assemble_each(
     held: Mapping[str, Prior] | None = None,
 ) -> tuple[Spec, ...]:
     """A model for each data set, under the first one's default priors unless others are held."""
-    first = assemble(layout, sets[0], by_class, held)
+    try:
+        first = assemble(layout, sets[0], by_class, held)
+    except RecursionError:
+        raise ModelError(
+            "A constraint, with the definitions that it uses, chains too many operations. Simplify it."
+        ) from None
     specs, held = [first], first.named_priors()
     for k, data in enumerate(sets[1:], 1):
         with _naming(k):

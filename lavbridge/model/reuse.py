@@ -18,6 +18,8 @@ def with_data_sets(spec: Spec, given: Any, *, hold: bool = False) -> tuple[Spec,
     `hold` keeps the default priors, and each item's categories even if the data lack some.
     """
     old = spec.data
+    if spec.family is Family.CDM and isinstance(given, pd.DataFrame):
+        given = given.rename(columns=str)
     categories = old.categories if hold or spec.family is Family.CDM else None
     sets = data_sets(given, variables_of(spec), spec.layout.options, old.group_labels, categories)
     _check_same_layout(old, sets[0])
