@@ -16,18 +16,27 @@ from lavbridge.fit import Fit
 from lavbridge.fit.criticism import compare
 from lavbridge.fit.plots import plot_compare
 from lavbridge.load import load
+from lavbridge.many.fits import Fits, sample_many
+from lavbridge.many.outcome import FitFailure
+from lavbridge.many.verdict import Calibration
 from lavbridge.model.defaults import dpriors
 from lavbridge.model.qmatrix import q_syntax
+from lavbridge.planning.result import Power
+from lavbridge.planning.study import power
 
 __all__ = [
+    "Calibration",
     "ConvergenceWarning",
     "DataError",
     "Fit",
+    "FitFailure",
+    "Fits",
     "IdentificationWarning",
     "LavbridgeError",
     "LavbridgeWarning",
     "Model",
     "ModelError",
+    "Power",
     "SetupError",
     "cdm",
     "cdm_model",
@@ -38,6 +47,8 @@ __all__ = [
     "growth",
     "load",
     "plot_compare",
+    "power",
     "q_syntax",
+    "sample_many",
     "sem",
 ]

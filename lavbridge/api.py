@@ -18,6 +18,8 @@ from lavbridge.bridge.source import resolve
 from lavbridge.errors import DataError, ModelError, suggestion
 from lavbridge.fit import Fit
 from lavbridge.fitting import fitted
+from lavbridge.many import calibration
+from lavbridge.many.verdict import Calibration
 from lavbridge.model import reuse
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import class_priors
@@ -147,6 +149,28 @@ class Model:
         for name in set(sampling) - set(_SAMPLING_KEYWORDS):
             raise ModelError(f"There is no option {name!r}.{suggestion(name, _SAMPLING_KEYWORDS)}")
         return fitted([self.spec], checked_settings(**sampling), sample_prior)
+
+    def calibrate(
+        self,
+        replications: int = 200,
+        *,
+        alpha: float = 0.01,
+        client: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+        **sampling: Any,
+    ) -> Calibration:
+        """Simulation-based calibration of this model, with its priors, covariates and holes held fixed.
+
+        Args:
+            replications: How many data sets to simulate from the prior and fit.
+            alpha: The chance, at most, that a correct sampler fails.
+            client: A `dask.distributed.Client`. By default the fits run on this machine's cores.
+            checkpoint: A folder from which the same call resumes, as for `sample_many`.
+            **sampling: The keywords of `sample`. `cores` is the number of fits that run at once.
+        """
+        return calibration.calibrate(
+            self.spec, replications, alpha=alpha, client=client, checkpoint=checkpoint, **sampling
+        )
 
     def export_stan(self, folder: str | PathLike[str]) -> Path:
         """Write a Stan program with its data, starting values and names, for plain CmdStan."""
