@@ -14,8 +14,9 @@ from lavbridge.density.mode import find_mode
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.model.spec import Spec
 
-# An effective draw takes about 20 gradients of the sum, or 10 to 100 sweeps.
-_GRADIENT_IN_SWEEPS = 1.5
+# An effective draw takes about 20 gradients of the sum. It takes about 20 sweeps if the attributes
+# are well measured, but hundreds if not, so a cheap sum is always preferred.
+_GRADIENT_IN_SWEEPS, _CHEAP_MICROSECONDS = 1.5, 600.0
 
 
 class DrawnProfilesSampler(AugmentedNutsSampler):
@@ -30,7 +31,8 @@ def cdm_sampler(
     """The sampler that the settings ask for. "auto" sums over the profiles where that is cheap."""
     likelihood = profiles_likelihood(spec)
     drawn = drawn_profiles(spec, likelihood)
-    dear = likelihood.cost > _GRADIENT_IN_SWEEPS * (drawn.cost + 10 * gradient_cost(drawn.target))
+    sweep = drawn.cost + 10 * gradient_cost(drawn.target)
+    dear = likelihood.cost > max(_CHEAP_MICROSECONDS, _GRADIENT_IN_SWEEPS * sweep)
     if settings.backend == "gibbs" or (settings.backend == "auto" and dear):
         mode = augmented_mode(spec, drawn, rngs[0])
         return DrawnProfilesSampler(drawn, mode, settings, progress, rngs)
