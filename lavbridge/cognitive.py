@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from lavbridge.api import Model
+from lavbridge.api import Frames, Model
 from lavbridge.errors import ModelError, suggestion
 from lavbridge.fit import Fit
 from lavbridge.model.cdm.build import cdm_spec
 
 
 def cdm_model(
-    data: pd.DataFrame,
+    data: Frames,
     q: Any,
     rule: str = "dina",
     hierarchy: Any = None,
@@ -25,6 +25,7 @@ def cdm_model(
 
     Args:
         data: A row for each person, and a column of 0, 1 or NaN for each item. It is not changed.
+            A list of such frames is taken as multiple imputations.
         q: Zeros and ones, with a row for each item and a column for each attribute. An index of
             item names is matched by name; an array, or a frame of numbered rows, by position.
         rule: "dina" (an item needs all its attributes), "dino" (any) or "lcdm" (each adds to the logit).
@@ -33,11 +34,15 @@ def cdm_model(
         priors: Prior strings by class: guess, slip, intercept, main, interaction, attribute, association.
         missing: "fiml" uses every response, and "listwise" only complete rows.
     """
+    if isinstance(data, list | tuple) and data and isinstance(data[0], pd.DataFrame):
+        return cdm_model(data[0], q, rule, hierarchy, priors=priors, missing=missing).with_data(
+            data
+        )
     return Model.from_spec(cdm_spec(data, q, rule, hierarchy, priors, missing))
 
 
 def cdm(
-    data: pd.DataFrame,
+    data: Frames,
     q: Any,
     rule: str = "dina",
     hierarchy: Any = None,

@@ -12,6 +12,7 @@ from lavbridge.density.cdm import drawn_profiles, profiles_likelihood
 from lavbridge.density.completions import augmented_mode
 from lavbridge.density.mode import find_mode
 from lavbridge.density.target import gradient_cost, new_target
+from lavbridge.model.cdm.coordinates import for_sampling
 from lavbridge.model.spec import Spec
 
 # An effective draw takes about 20 gradients of the sum. It takes about 20 sweeps if the attributes
@@ -29,7 +30,7 @@ def cdm_sampler(
     spec: Spec, settings: Settings, progress: Progress, rngs: Sequence[Generator]
 ) -> Sampler:
     """The sampler that the settings ask for. "auto" sums over the profiles where that is cheap."""
-    likelihood = profiles_likelihood(spec)
+    spec, likelihood = for_sampling(spec), profiles_likelihood(spec)
     drawn = drawn_profiles(spec, likelihood)
     sweep = drawn.cost + 10 * gradient_cost(drawn.target)
     dear = likelihood.cost > max(_CHEAP_MICROSECONDS, _GRADIENT_IN_SWEEPS * sweep)
