@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from lavbridge.arrays import Floats
-from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
 
 LOGISTIC_VARIANCE = math.pi**2 / 3
@@ -43,17 +42,27 @@ def marginal_probabilities(
 
 
 def with_residual_variances(spec: Spec, values: Floats) -> Floats:
-    """The values with a logistic item's `~~` row, its squared scale, turned into its variance."""
-    if spec.link == "probit":
+    """The values with each `~~` row that is a squared scale turned into a variance or covariance.
+
+    Those are a logistic item's and a heavy-tailed factor's. A moment that does not exist is NaN.
+    """
+    if spec.link == "probit" and not spec.latent_df:
         return values
-    rows = [row.op == "~~" and row.lhs == row.rhs in spec.data.categories for row in spec.rows]
-    return np.asarray(values * np.where(rows, LOGISTIC_VARIANCE, 1.0))
+    first, second = np.ones((2, len(spec.graph.nodes)))
+    for node, name in enumerate(spec.graph.nodes):
+        if name in spec.latent_df:
+            first[node], second[node] = _moments_of_scale(spec.latent_df[name])
+        elif name in spec.data.categories and spec.link != "probit":
+            second[node] = LOGISTIC_VARIANCE
+    row, _, i, j = spec.graph.covariances.T
+    factor = np.ones(len(spec.rows))
+    factor[row] = np.where(i == j, second[i], first[i] * first[j])
+    return np.asarray(values * factor)
 
 
-def require_probit(spec: Spec, what: str) -> None:
-    """Refuse something that rests on normal responses behind the items."""
-    if spec.link != "probit":
-        raise ModelError(
-            f'{what} is not available with link="{spec.link}": it needs normal responses behind the '
-            'items. Judge the fit with ppmc() and loo(), or use link="probit".'
-        )
+def _moments_of_scale(df: float) -> tuple[float, float]:
+    """The means of w^(-1/2) and of 1/w, for w ~ Gamma(df / 2, df / 2)."""
+    if df <= 2:
+        return math.nan, math.nan
+    mean = math.sqrt(df / 2) * math.exp(math.lgamma((df - 1) / 2) - math.lgamma(df / 2))
+    return mean, df / (df - 2)

@@ -14,7 +14,8 @@ from lavbridge.density.target import log_likelihoods, new_target
 from lavbridge.posterior.plots.curves import Measurement
 from tests.support.calibration import calibration_p_value
 from tests.support.chosen import fit_at
-from tests.support.items import by_brute_force, responses
+from tests.support.held import mixed_data
+from tests.support.items import by_brute_force
 from tests.support.r import r
 
 ITEMS = ["Comfort", "Work", "Future", "Benefit"]
@@ -63,17 +64,6 @@ def test_the_posterior_lies_at_mirts_estimates(science, fit):
     table = fit.irt()
     assert (abs(table["median"] - a_and_b.ravel()) / table["sd"]).max(skipna=False) < 0.5
     assert fit.irt("probit")["mean"][0] == pytest.approx(table["mean"][0] / 1.702)
-
-
-def mixed_data(n=40):
-    rng = np.random.default_rng(7)
-    scores = rng.standard_normal((n, 1))
-    frame = responses(
-        rng, scores, np.ones((5, 1)), [[0], [-0.5, 0.5], [-0.7, 0, 0.7], [0.3], [-0.3, 0.6]]
-    )
-    frame[["c", "x"]] = scores + rng.standard_normal((n, 2))
-    frame[["y2", "y3", "c"]] = frame[["y2", "y3", "c"]].mask(rng.random((n, 3)) < 0.25)
-    return frame.assign(g=rng.choice(["a", "b"], n))
 
 
 @pytest.mark.filterwarnings("ignore::lavbridge.ConvergenceWarning")
@@ -155,7 +145,7 @@ def test_the_rest_of_a_fit_works_or_refuses_by_name(fit, tmp_path):
     ("syntax", "options"),
     [
         ("f =~ y1 + y2 + y3 + y4\n y1 ~~ y2", {}),
-        ("f =~ y1 + y2\n h =~ y3 + y4\n k =~ y5 + y1", {}),
+        ("f =~ y1 + y2\n h =~ y3 + y4\n k =~ y5 + y1", {"backend": "stan"}),
         ("f =~ y1 + y2 + y3", {"backend": "gibbs"}),
         ("f =~ y1 + y2 + y3", {"parameterization": "delta"}),
         ("f =~ y1 + y2 + y3", {"ordered": False}),

@@ -1,48 +1,49 @@
 """Normal factors measured by items with a logistic link."""
 
-from lavbridge.arrays import Floats, Ints
-from lavbridge.density.links import with_residual_variances
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lavbridge.density.quadrature import quadrature_likelihood
+from lavbridge.density.quadrature_layout import item_model
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.families.chained import Chained, Visitor
-from lavbridge.posterior.people.logistic import LogisticChain, item_probabilities
+from lavbridge.posterior.families.chained import Visitor
+from lavbridge.posterior.families.held import Held
+from lavbridge.posterior.people.logistic import LogisticChain
 from lavbridge.posterior.people.noise import Noise
 
 
-class Logistic(Chained):
-    """The graded response model has a y* behind each item, and the partial credit model none."""
+class Logistic(Held):
+    """Where the factors fit on a grid, their posterior comes from that instead."""
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self.traits = frozenset(
-            {Trait.PATHS, Trait.NORMAL_FACTORS, *[Trait.LINK_SCALE] * (spec.link == "logit")}
-        )
+        self.traits |= {Trait.NORMAL_FACTORS}
 
     @property
     def name(self) -> str:
         """As in a refusal."""
         return f'link="{self.spec.link}"'
 
-    def as_variances(self, values: Floats) -> Floats:
-        """An item's `~~` row is its squared scale."""
-        return with_residual_variances(self.spec, values)
-
     def new_chain(self, cases: Cases, noise: Noise, latent: bool = True) -> Visitor:
-        """The factors' posterior comes from the quadrature."""
-        return LogisticChain(self.spec, cases, noise, latent)
+        """Cases without an answer to any item are normal, and need neither grid nor states."""
+        items = self.spec.data.columns(tuple(self.spec.data.categories))
+        if np.isnan(cases.values[:, items]).all() or self._has_grid:
+            return LogisticChain(self.spec, cases, noise, latent)
+        return super().new_chain(cases, noise, latent)
 
     def sweeps(self, posterior: Posterior, cases: Cases | None = None) -> int:
-        """There is no y* to mix."""
-        return 0
+        """The grid has no state to mix."""
+        return 0 if self._has_grid else super().sweeps(posterior, cases)
 
-    def item_probabilities(
-        self, values: Floats, node: int, group: Ints, mean: Floats, variance: Floats
-    ) -> Floats:
-        """From the moments of the linear predictor."""
-        return item_probabilities(self.spec, values, node, group, mean, variance)
-
-    def codes(self, values: Floats, nodes: Floats, group: Ints) -> Floats:
-        """Items without a y* are drawn as codes."""
-        return super().codes(values, nodes, group) if Trait.LINK_SCALE in self.traits else nodes
+    @cached_property
+    def _has_grid(self) -> bool:
+        """A fit that was saved without its rows is judged by its shape."""
+        if self.spec.data.cases is not None:
+            return quadrature_likelihood(self.spec) is not None
+        row = Cases(np.zeros((1, len(self.spec.data.names))), np.zeros(1, int), pd.RangeIndex(1))
+        return item_model(self.spec, row) is not None

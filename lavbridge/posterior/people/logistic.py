@@ -23,13 +23,6 @@ from lavbridge.posterior.people.noise import Noise
 _EVEN_STEPS = np.sqrt([2.0, 3.0])
 
 
-def new_chain(
-    spec: Spec, cases: Cases, noise: Noise, latent: bool = True
-) -> "Chain | LogisticChain":
-    """The chain for the model's link."""
-    return (Chain if spec.link == "probit" else LogisticChain)(spec, cases, noise, latent)
-
-
 def residual_variances(spec: Spec, values: Floats) -> Floats:
     """Each observed node's, shaped (..., group, observed)."""
     row, block, node = _variance_cells(spec).T
@@ -45,6 +38,25 @@ def item_probabilities(
     cuts = cuts_of(spec, values)[group, node, 1 : len(spec.data.categories[spec.graph.nodes[node]])]
     residual = 0.0 if spec.link == "probit" else residual_variances(spec, values)[group, node, None]
     return marginal_probabilities(spec.link, cuts - mean[:, None], variance[:, None], residual)
+
+
+def normal_part(spec: Spec, values: Floats) -> Floats:
+    """The values under which a logistic item's node is its linear predictor."""
+    linear = values.copy()
+    if spec.link != "probit":
+        linear[..., _variance_cells(spec)[:, 0]] = 0.0
+    return linear
+
+
+def add_responses(spec: Spec, values: Floats, nodes: Floats, group: Ints, noise: Noise) -> None:
+    """Turn logistic items' linear predictors into draws of y* or, under "gpcm", of codes."""
+    items, sd = np.flatnonzero(ordinal_nodes(spec)), np.sqrt(residual_variances(spec, values))
+    for j, u in zip(items.tolist(), noise(0, len(items)).clip(1e-16).T, strict=True):
+        if spec.link == "logit":
+            nodes[:, j] += sd[group, j] * np.log(u / (1 - u))
+        else:
+            chances = item_probabilities(spec, values, j, group, nodes[:, j], 0 * u)
+            nodes[:, j] = (chances.cumsum(axis=1)[:, :-1] < u[:, None]).sum(axis=1)
 
 
 def _variance_cells(spec: Spec) -> Ints:
@@ -68,8 +80,7 @@ class LogisticChain:
 
     def visit(self, values: Floats, sweeps: int) -> Iterator[Floats]:
         """Stop at each row of table values. Yields that row."""
-        linear = values.copy()
-        linear[:, _variance_cells(self._spec)[:, 0]] = 0.0
+        linear = normal_part(self._spec, values)
         if self._factors is not None:
             self._factors.size_for(values)
         for turn, _ in enumerate(self._normal.visit(linear, sweeps=0)):
@@ -78,19 +89,12 @@ class LogisticChain:
 
     def draw(self) -> list[Floats]:
         """A joint draw of all nodes. An unanswered item has its y* or, under "gpcm", its code."""
-        nodes, spec = self._normal.draw()[0], self._spec
+        nodes = self._normal.draw()[0]
         if self._factors is not None:
             located = self._factors.locate(self._values, self._noise(0, 2))
             nodes = self._moved(nodes, located.draws, self._slopes(self._factors))
-        uniforms, group = self._noise(0, len(self._items)), self._cases.group
-        sd = np.sqrt(residual_variances(spec, self._values))
-        for j, u in zip(self._items.tolist(), uniforms.clip(1e-16).T, strict=True):
-            if spec.link == "logit":
-                nodes[:, j] += sd[group, j] * np.log(u / (1 - u))
-            else:
-                chances = item_probabilities(spec, self._values, j, group, nodes[:, j], 0 * u)
-                nodes[:, j] = (chances.cumsum(axis=1)[:, :-1] < u[:, None]).sum(axis=1)
-            nodes[self._seen[:, j], j] = np.nan
+        add_responses(self._spec, self._values, nodes, self._cases.group, self._noise)
+        nodes[:, self._items] = np.where(self._seen[:, self._items], np.nan, nodes[:, self._items])
         return [nodes[:, : self._n_kept]]
 
     def moments(self) -> list[tuple[Floats, Floats]]:

@@ -1,0 +1,89 @@
+"""Times fits that hold factor scores or weights in the sampler's state, with default priors.
+
+./run python benchmarks/latent.py [CASE ...] [--cores N] [--results]
+"""
+
+import argparse
+import time
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import lavbridge as lb
+
+
+class Case(NamedTuple):
+    """Simulated rows on correlated factors, each with items of its own."""
+
+    people: int
+    factors: int
+    items: int  # on each factor
+    categories: int  # zero for continuous items
+    link: str = "probit"
+    df: float | None = None
+
+
+CASES = {
+    "t": Case(1000, 3, 3, 0, df=4),
+    "t-probit": Case(1000, 2, 5, 4, df=4),
+    "2pl": Case(2000, 3, 10, 2, "logit"),
+    "graded": Case(1000, 5, 5, 5, "logit"),
+}
+
+
+def simulated(case: Case) -> tuple[str, pd.DataFrame, dict[str, Any], pd.Series]:
+    """The syntax, data, options and true loadings."""
+    rng, owner = np.random.default_rng(1), np.repeat(range(case.factors), case.items)
+    scores = rng.multivariate_normal(
+        np.zeros(case.factors), 0.4 + 0.6 * np.eye(case.factors), case.people
+    )
+    if case.df:
+        scores /= np.sqrt(rng.chisquare(case.df, scores.shape) / case.df)
+    unit, noise = (1.7, rng.logistic) if case.link == "logit" else (1.0, rng.normal)
+    loadings = unit * rng.uniform(0.6, 1.4, len(owner))
+    y = scores[:, owner] * loadings + noise(size=(case.people, len(owner)))
+    if case.categories:
+        cuts = unit * 0.9 * (np.arange(1, case.categories) - case.categories / 2)
+        y = np.searchsorted(cuts, y + unit * rng.uniform(-1, 1, len(owner)))
+    data = pd.DataFrame(y).add_prefix("y")
+    names = [f"f{f}" for f in range(case.factors)]
+    lines = [f"{name} =~ " + " + ".join(data.columns[owner == f]) for f, name in enumerate(names)]
+    options = {"ordered": case.categories > 0, "link": case.link, "std_lv": True}
+    if case.df:
+        options["latent_dist"] = dict.fromkeys(names, f"student_t({case.df})")
+    truth = pd.Series(loadings, [f"f{f}=~y{j}" for j, f in enumerate(owner)])
+    return "\n".join(lines), data, options, truth
+
+
+def main() -> None:
+    """Print a line for each case, after a small fit of it that warms the process."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
+    parser.add_argument("--cores", type=int)
+    parser.add_argument("--results", action="store_true", help="time loo() and scores() too")
+    given = parser.parse_args()
+    for name in given.cases or CASES:
+        syntax, data, options, truth = simulated(CASES[name])
+        options |= {"seed": 1, "cores": given.cores}
+        with warnings.catch_warnings(action="ignore"):
+            lb.cfa(syntax, data[:200], chains=1, draws=10, warmup=10, **options)
+        started, cpu = time.perf_counter(), time.process_time()
+        fit = lb.cfa(syntax, data, **options)
+        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+        draws = fit.draws()[truth.index]
+        covered = ((draws.quantile(0.025) < truth) & (truth < draws.quantile(0.975))).sum()
+        print(
+            f"{name}: {seconds:.1f} s ({cpu:.1f} s of CPU), {len(draws)} draws, smallest ESS "
+            f"{fit.parameters().query('free')['ess_bulk'].min():.0f}, converged: {fit.converged}, "
+            f"{covered} of {len(truth)} loadings within their 95% intervals"
+        )
+        for method in (fit.loo, fit.scores) if given.results else ():
+            started = time.perf_counter()
+            method()
+            print(f"{name}: {method.__name__}() in {time.perf_counter() - started:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+"""Models whose samplers hold each row's factor scores and weights: their limits, states and mode."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from lavbridge.arrays import Floats, Ints
+from lavbridge.density.held_layout import held_likelihood, steps_for
+from lavbridge.density.mode import Mode, climb, polish, valid_point
+from lavbridge.density.patterns import cases_of
+from lavbridge.density.quadrature import values_at
+from lavbridge.density.quadrature_layout import ItemModel, item_model
+from lavbridge.density.target import new_target
+from lavbridge.density.values import as_rows, implied_moments, structure_of
+from lavbridge.errors import ModelError
+from lavbridge.kernels.held.likelihood import sum_over_rows, take_step
+from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.structure import moments_each, new_implied
+from lavbridge.model.data import Cases
+from lavbridge.model.spec import Spec
+
+# Takes a count, and gives uniform numbers (case, count), or one row of them that all cases share.
+type Uniforms = Callable[[int], Floats]
+
+
+def feature_of(spec: Spec) -> str:
+    """The option for which a model needs held states, as the user wrote it."""
+    return "latent_dist=" if spec.latent_df else f'link="{spec.link}"'
+
+
+def held_items(spec: Spec, cases: Cases) -> ItemModel | None:
+    """None unless the items are independent given the factors, and each answer's causes are seen."""
+    model = item_model(spec, replace(cases, values=np.nan_to_num(cases.values)), for_grid=False)
+    if model is None:
+        return None
+    graph, columns = spec.graph, model.columns.copy()
+    holes = np.isnan(cases.values[:, spec.data.columns(graph.covariates + graph.observed)])
+    columns[:, 1:][holes] = np.nan
+    for block, direct in enumerate(model.direct):
+        unseen = np.isnan(columns[model.group == block])
+        if (unseen @ (direct >= 0).T & ~unseen[:, graph.n_z + model.items]).any():
+            return None
+    return replace(model, columns=columns)
+
+
+def checked_items(spec: Spec) -> ItemModel:
+    """The items of the model's own rows, if its shape is supported."""
+    model, feature = held_items(spec, cases_of(spec)), feature_of(spec)
+    instead = "Normal factors with probit items have none of these limits."
+    if model is None:
+        raise ModelError(
+            f"{feature} is not supported for this model. It needs "
+            "ordinal items that have a residual variance but no residual covariance, predict "
+            "nothing, and depend directly on no variable with missing cells. For a residual "
+            f"covariance, let both items load on a factor of their own. {instead}"
+        )
+    if _has_fixed_factor(spec, model):
+        raise ModelError(
+            f"{feature} is not supported for this model: a factor on which ordinal items load has "
+            "no variance, given the other such factors and the continuous variables. Let the items "
+            f"depend on those directly. {instead}"
+        )
+    if min(spec.latent_df.values(), default=3) <= 2 and (
+        spec.data.categories and spec.layout.options.parameterization == "delta"
+    ):
+        raise ModelError(
+            'parameterization="delta" needs the variance of each y*, and a factor with 2 degrees '
+            "of freedom or fewer has none. Leave it out, or raise them in latent_dist=."
+        )
+    return model
+
+
+def _has_fixed_factor(spec: Spec, model: ItemModel) -> bool:
+    graph = spec.graph
+    cov = implied_moments(graph, values_at(spec, np.zeros(len(spec.program.spread))))[1]
+    continuous = np.setdiff1d(np.arange(len(graph.observed)), model.items)
+
+    def rank(block: int, nodes: Ints) -> int:
+        among = cov[block][np.ix_(nodes, nodes)]
+        sd = np.sqrt(np.maximum(abs(np.diag(among)), 1e-300))
+        return int(np.sum(abs(np.linalg.eigvalsh(among / np.outer(sd, sd))) > 1e-10))
+
+    for block in range(graph.n_blocks if np.isfinite(cov).all() else 0):
+        factors = model.factors[graph.present[block, graph.n_z + model.factors]]
+        if rank(block, np.append(continuous, factors)) < rank(block, continuous) + len(factors):
+            return True
+    return False
+
+
+class States:
+    """Some rows' states at one row of table values. Arrays are in the likelihood's order of rows."""
+
+    def __init__(self, spec: Spec, model: ItemModel) -> None:
+        self.likelihood, self._structure = held_likelihood(spec, model), structure_of(spec.graph)
+        self.steps, self.work = steps_for(self.likelihood), self.likelihood.work
+        self._implied = new_implied(self._structure, len(spec.rows))
+        self._sum = specialized(sum_over_rows, self.likelihood, self._implied, True)
+        self._step = specialized(take_step, self.likelihood, self._implied, self.steps, 0)
+
+    def place(self, values: Floats) -> None:
+        """Take new parameters."""
+        implied = self._implied
+        moments_each(
+            self._structure, implied, as_rows(values), implied.mean[None], implied.cov[None]
+        )
+
+    def evaluate(self) -> Floats:
+        """Bring `work` up to date with the states. Returns the rows' log densities, as a view."""
+        self._sum(self.likelihood, self._implied, False)
+        return self.work.density
+
+    def sweep(self, uniforms: Uniforms, count: int = 1) -> None:
+        """Take all steps so many times."""
+        from scipy.special import ndtri
+
+        self.evaluate()
+        for _ in range(count):
+            for k, (first, last) in enumerate(self.steps.ranges.tolist()):
+                u = uniforms(last - first + 1).clip(1e-16)
+                u = u if len(u) == 1 else u[self.likelihood.case]
+                self.work.noise[first:last], self.work.noise[-1] = ndtri(u.T[1:]), np.log(u.T[0])
+                self._step(self.likelihood, self._implied, self.steps, k)
+
+    def settle(self, uniforms: Uniforms, lengths: tuple[int, ...] = (8, 8, 40)) -> None:
+        """Fit the sites anew over runs of these many sweeps, and leave typical states."""
+        for length in lengths:
+            self.sweep(uniforms, 2)
+            if len(self.likelihood.strata.factors):
+                self._fit_sites(uniforms, length)
+            else:
+                self.sweep(uniforms, length)
+        self.sweep(uniforms, 4)
+
+    def _fit_sites(self, uniforms: Uniforms, length: int) -> None:
+        """A site's slope g - h x is the regression of the true slope on x, over the run."""
+        x, slope, sites = (
+            self.work.answers.x,
+            self.work.answers.slope,
+            self.likelihood.answers.sites,
+        )
+        sums = np.zeros((4, *x.shape))
+        for _ in range(length):
+            self.sweep(uniforms)
+            self.evaluate()
+            for total, term in zip(sums, (x, slope, x * x, x * slope), strict=True):
+                total += term
+        mean, mean_slope, square, product = sums / length
+        variance = square - mean**2
+        moved = variance > 1e-9 * (1 + square)
+        h = np.maximum(mean * mean_slope - product, 0.0) / np.where(moved, variance, 1.0)
+        np.copyto(sites, [mean_slope + h * mean, h], where=moved)
+        self.work.state[len(self.likelihood.weights.df) :] = 0.0
+
+
+def held_mode(spec: Spec, states: States, rng: Generator) -> Mode:
+    """A point near the mode by stochastic EM, and the curvature there given the states it leaves."""
+    target = new_target(spec, states.likelihood, spec.program.search)
+    target = target._replace(likelihood=states.likelihood)
+    u = valid_point(spec, target, spec.program, rng)
+
+    def uniforms(count: int) -> Floats:
+        return rng.random((len(states.likelihood.case), count))
+
+    for _ in range(10):
+        states.place(values_at(spec, u))
+        states.settle(uniforms, (4,))
+        u = climb(target, u, steps=12)[0]
+    states.place(values_at(spec, u))
+    states.settle(uniforms, (40,))
+    return polish(target, u)

@@ -1,0 +1,32 @@
+"""Factors whose residuals have Student's t distribution."""
+
+from lavbridge.arrays import Floats
+from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.held import Held
+
+
+class Student(Held):
+    """Each named factor's normal residual is divided by the root of a gamma weight of its own."""
+
+    @property
+    def name(self) -> str:
+        """As in a refusal."""
+        return "heavy-tailed factors (latent_dist=)"
+
+    def as_variances(self, values: Floats) -> Floats:
+        """A variance is df / (df - 2) times the squared scale."""
+        for name, df in self.spec.latent_df.items():
+            if df <= 2:
+                raise self.refusal(
+                    "A result in standard deviations",
+                    f"{name} has {df:g} degrees of freedom, and so no variance",
+                    "Use standardized=False, or more than 2 degrees of freedom.",
+                )
+        return super().as_variances(values)
+
+    def facts(self, posterior: Posterior) -> dict[str, str]:
+        """Each heavy-tailed factor's distribution."""
+        return super().facts(posterior) | {
+            f"Distribution of {name}": f"student_t({df:g}); its ~~ is a squared scale"
+            for name, df in self.spec.latent_df.items()
+        }
