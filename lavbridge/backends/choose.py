@@ -12,6 +12,8 @@ from numpy.random import Generator
 from lavbridge.backends.cdm import cdm_sampler
 from lavbridge.backends.costs import dearest_grid, gibbs_completion, responses_need_gibbs
 from lavbridge.backends.gibbs import GibbsSampler
+from lavbridge.backends.held import held_sampler
+from lavbridge.backends.mixture import mixture_sample
 from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
 from lavbridge.backends.prior import draw_directly
 from lavbridge.backends.sampler import FIRST_DRAWS, Sample, Sampler, diagnose_rows, run
@@ -79,6 +81,8 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
 
 def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
     """A grid that proves too coarse for the draws is refined once, and then given up."""
+    if spec.family is Family.MIXTURE and settings.backend != "stan":
+        return mixture_sample(spec, settings, progress)
     rngs = settings.generators()
     marginal, refined = _marginal(spec, settings, rngs[0]), False
     while True:
@@ -143,5 +147,7 @@ def _responses_sampler(
 # Each family's native sampler, where `_marginal` gives it no likelihood.
 _SAMPLERS: dict[Family, Callable[[Spec, Settings, Progress, Sequence[Generator]], Sampler]] = {
     Family.NORMAL: _responses_sampler,
+    Family.LOGISTIC: held_sampler,
+    Family.HEAVY_TAILED: held_sampler,
     Family.CDM: cdm_sampler,
 }

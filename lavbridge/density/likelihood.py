@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.density.cdm import profiles_likelihood
+from lavbridge.density.mixture import mixture_likelihood
 from lavbridge.density.mode import Mode, find_mode, polish, spread_around
 from lavbridge.density.patterns import pattern_likelihood
 from lavbridge.density.quadrature import TOLERANCE, grid_error, quadrature_likelihood, values_at
@@ -27,6 +28,8 @@ def marginal_likelihood(
     """
     if spec.family is Family.HEAVY_TAILED:
         return None
+    if spec.family is Family.MIXTURE:
+        return mixture_likelihood(spec, values)
     if spec.family is Family.CDM:
         return profiles_likelihood(spec)
     if spec.data.categories:

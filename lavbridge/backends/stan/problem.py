@@ -24,7 +24,7 @@ from lavbridge.model.spec import Family, Spec
 _STEPS_BY_SLOWDOWN = 60
 _NATIVE_ONLY = {
     Family.HEAVY_TAILED: 'latent_dist=. Use "nuts"',
-    Family.MIXTURE: 'a mixture (classes=). Use "nuts", "gibbs"',
+    Family.MIXTURE: 'a mixture (classes=). Use "nuts"',
     Family.CDM: 'a cognitive diagnosis model. Use "nuts", "gibbs"',
 }
 
