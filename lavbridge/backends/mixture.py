@@ -34,7 +34,7 @@ def mixture_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample
     spare = spare_class(spec, likelihood, mode.u)
     for _ in range(3):
         sampler = _sampler(spec, likelihood, mode, settings, progress, rngs)
-        sample = run(spec, sampler, settings, persist=spare is None)
+        sample = run(spec, sampler, settings, persist=spare is None or bool(settings.draws))
         values = row_values(spec, as_rows(sample.parameters))
         if is_accurate(spec, likelihood, values):
             return replace(

@@ -112,9 +112,9 @@ class _Search:
         for u, height in peaks:
             if previous - height < _SAME_HEIGHT or len(modes) == _FINALISTS:
                 continue
-            previous, u = height, self._in_order(u)
+            previous = height
             if not any(self._is_near(u, mode) for _, mode in modes):
-                mode = polish(self._target, u)
+                mode = polish(self._target, self._in_order(polish(self._target, u).u))
                 density = log_densities(self._target, mode.u, derive=False)[0][0]
                 modes.append((density + _log_width(self._spec, mode), mode))
         modes.sort(key=lambda pair: -pair[0])

@@ -144,6 +144,12 @@ class Transform:
             if not (upper - lower).terms and not width > 0:
                 texts = listing(dict.fromkeys(limit.text for limit, _ in self._limits[k]))
                 raise ModelError(f"No value of {row.name} satisfies all of: {texts}.")
+            if not (upper - lower).terms and width > 1e12 * unit:
+                # The parameter is the lower bound plus a share of the width, which has 16 digits.
+                raise ModelError(
+                    f"The bounds or the prior on {row.name} span too wide a range to compute with. "
+                    "Narrow it, or bound it on one side only."
+                )
             slope = 2 * spread
             if not lower.terms and not upper.terms:
                 margin = min(0.1, 0.1 * unit / width)
