@@ -43,10 +43,14 @@ def main(n_rows: int) -> None:
     draws = fit.draws()
     truth = pd.Series({"visual=~x2": 0.8, "speed=~x9": 0.6, "visual~~speed": 0.4, "x1~1": MEAN})
     offsets = draws[truth.index] - truth
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
     print(f"{n_rows:,} rows of nine columns, with means of {MEAN:g}")
     print(f"reduced in {reduced - started:.1f} s, sampled in {finished - reduced:.1f} s")
-    print(f"converged: {fit.converged}; at most {(offsets.mean() / offsets.std()).abs().max():.1f} SDs from the truth")
+    print(
+        f"converged: {fit.converged}; at most {(offsets.mean() / offsets.std()).abs().max():.1f} SDs from the truth"
+    )
     print(f"peak memory, with R and the writing of the files: {peak / 1e9:.2f} GB")
 
 

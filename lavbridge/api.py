@@ -13,6 +13,7 @@ import pandas as pd
 from lavbridge.backends import stan
 from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.settings import checked_settings
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.bridge import lavaan, size
 from lavbridge.bridge.source import resolve
 from lavbridge.errors import DataError, ModelError, suggestion
@@ -56,6 +57,8 @@ class Model:
 
     specs: tuple[Spec, ...]  # one, or one for each imputed data set
 
+    # BLAS's threads would fight with those of Dask and of other fits, and change the last digits.
+    @single_threaded_blas()
     def __init__(
         self,
         syntax: Syntax,
@@ -100,6 +103,7 @@ class Model:
         """The assembled model: with imputed data, on the first data set."""
         return self.specs[0]
 
+    @single_threaded_blas()
     def with_data(self, data: Frames) -> Self:
         """The same model on other data, without a trip to R. Default priors follow the new data.
 
