@@ -3,11 +3,11 @@
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
+from lavbridge.density.links import with_residual_variances
 from lavbridge.density.values import implied_moments, in_chunks, set_defined
 from lavbridge.model.delta import delta_rescaling
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
-from lavbridge.posterior.families import family_of
 
 
 def on_reported_scale(spec: Spec, values: Floats) -> Floats:
@@ -31,7 +31,7 @@ def on_reported_scale(spec: Spec, values: Floats) -> Floats:
 
 def _sds(spec: Spec, values: Floats, items: Ints) -> Floats:
     """The SDs of some (block, node) pairs, given the covariates."""
-    (block, node), values = items.T, family_of(spec).as_variances(values)
+    (block, node), values = items.T, with_residual_variances(spec, values)
     variances = [
         implied_moments(spec.graph, chunk)[1][:, block, node, node]
         for chunk in in_chunks(spec.graph, values.reshape(-1, values.shape[-1]))

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
@@ -26,6 +26,7 @@ class Posterior:
 
     spec: Spec
     sample: Sample
+    share: float = field(default=1.0, kw_only=True)  # of an average over imputations
 
     @cached_property
     def family(self) -> Family:
@@ -78,6 +79,11 @@ class Posterior:
     def parts(self) -> tuple["Posterior", ...]:
         """A posterior for each data set: this one, unless it pools imputations."""
         return (self,)
+
+    @property
+    def shares(self) -> tuple["Posterior", ...]:
+        """The parts, each marked to do only its share of the work of an average over them."""
+        return self.parts
 
     @property
     def imputed(self) -> bool:

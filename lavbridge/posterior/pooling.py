@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from lavbridge.arrays import Floats
-from lavbridge.backends.sampler import Sample
-from lavbridge.density.orientation import align
+from lavbridge.backends.sampler import Sample, diagnose_rows
+from lavbridge.density.orientation import aligned
 from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
 from lavbridge.posterior.draws import Posterior
 
@@ -23,6 +23,11 @@ class Pooled(Posterior):
     def parts(self) -> tuple[Posterior, ...]:
         """Each imputation's posterior."""
         return self.imputations
+
+    @cached_property
+    def shares(self) -> tuple[Posterior, ...]:
+        """So an average over the parts costs about as much as one fit's."""
+        return tuple(replace(part, share=1 / len(self.parts)) for part in self.parts)
 
     @cached_property
     def values(self) -> Floats:
@@ -52,11 +57,11 @@ class Pooled(Posterior):
 
 
 def pool(parts: Sequence[Posterior], seed: int) -> Posterior:
-    """Pool fits of one model that have as many chains each. Pooling the result's parts changes nothing."""
+    """Pool fits of one model that have as many chains each."""
     if len(parts) == 1:
         return parts[0]
     length = min(part.sample.parameters.shape[1] for part in parts)
-    parts = [_like(_thinned(part, length), parts[0]) for part in parts]
+    parts = [_thinned(_like(part, parts[0]), length) for part in parts]
     spec, sample = parts[0].spec, stacked([part.sample for part in parts], seed)
     return Pooled(replace(spec, data=replace(spec.data, cases=None)), sample, tuple(parts))
 
@@ -90,12 +95,14 @@ def _thinned(part: Posterior, length: int) -> Posterior:
 
 def _like(part: Posterior, first: Posterior) -> Posterior:
     """With the first one's labels of classes and signs of factors."""
-    sample, others = part.sample, first.sample.parameters
-    if sample.prior_only or part.spec is first.spec:
+    spec, sample = part.spec, part.sample
+    if sample.prior_only or part is first:
         return part
-    parameters = part.family.relabelled(sample.parameters, others)
-    parameters = align(part.spec.program, parameters, first.typical_draw)
-    return Posterior(part.spec, replace(sample, parameters=parameters))
+    parameters = aligned(spec, sample.parameters, first.typical_draw)
+    if np.allclose(parameters, sample.parameters, rtol=1e-12, atol=0):
+        return part
+    diagnostics = diagnose_rows(spec, parameters)
+    return Posterior(spec, replace(sample, parameters=parameters, diagnostics=diagnostics))
 
 
 def _worst(each: Sequence[Diagnostics]) -> Diagnostics:

@@ -141,10 +141,6 @@ class Family(ABC):
         """
         return np.zeros(len(parameters))
 
-    def relabelled(self, parameters: Floats, like: Floats) -> Floats:
-        """Draws (chain, draw, parameter) under the labels of another fit's draws of this model."""
-        return parameters
-
     # Rows
 
     @property

@@ -18,7 +18,7 @@ from lavbridge.posterior.people.unseen import reported_values
 
 # Averages use fewer parameter draws as N grows: the draws lie closer together, and each costs more.
 _ROW_VISITS = 2_000_000
-_FEWEST_DRAWS, _MOST_ORDINAL_DRAWS = 100, 2000
+_FEWEST_DRAWS, _MOST_ITEM_DRAWS, _MOST_ORDINAL_DRAWS = 100, 1000, 2000
 _CHEAP_UPDATES = 10_000  # of y* for one draw; beyond this, draws fall as the root of the cost
 
 
@@ -51,6 +51,10 @@ class Chained(Family):
         self, values: Floats, node: int, group: Ints, mean: Floats, variance: Floats
     ) -> Floats:
         """An array (case, category) at one draw, from the chain's moments of an item."""
+
+    def numbers_a_sweep(self) -> int:
+        """How many uniform numbers a row takes in one sweep, which stratifying them must know."""
+        return len(self.spec.graph.nodes)
 
     def codes(self, values: Floats, nodes: Floats, group: Ints) -> Floats:
         """A chain's level-1 draw with its items as codes from 0."""
@@ -91,7 +95,7 @@ class Chained(Family):
         rng, sweeps = posterior.generator("moments"), self.sweeps(posterior)
         n_draws = draws_to_average(posterior, sweeps)
         noise = (
-            stratified(rng, n_draws, sweeps * len(self.spec.graph.nodes))
+            stratified(rng, n_draws, sweeps * self.numbers_a_sweep())
             if cases.cluster is None
             else keyed(rng, cases)
         )
@@ -110,10 +114,16 @@ class Chained(Family):
 
 def draws_to_average(posterior: Posterior, sweeps: int = 0) -> int:
     """This depends on the fit alone, so that a row's result does not depend on its company."""
+    alone = _draws_alone(posterior, sweeps)
+    return min(alone, max(_FEWEST_DRAWS // 4, int(posterior.share * alone)))
+
+
+def _draws_alone(posterior: Posterior, sweeps: int) -> int:
     data, available = posterior.spec.data, posterior.values[..., 0].size
     n = int(data.description.n.sum())
     if not sweeps:
-        return min(available, max(_FEWEST_DRAWS, _ROW_VISITS // n))
+        most = _MOST_ITEM_DRAWS if data.categories else available
+        return min(available, most, max(_FEWEST_DRAWS, _ROW_VISITS // n))
     if len(data.categories) == len(data.names) and data.description.n_clusters is None:
         answers = math.prod(map(len, data.categories.values()))
         n = min(n, answers * data.description.n_patterns * data.n_groups)

@@ -10,7 +10,7 @@ import pandas as pd
 from lavbridge.arrays import Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.model.data import Cases
-from lavbridge.model.graph import path_graph
+from lavbridge.model.graph import recentred
 from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.people import unseen
@@ -74,7 +74,7 @@ def in_parts(spec: Spec, chosen: Ints, size: int) -> Iterator[tuple[slice, Spec,
 
     A part borrows a case from every group, because likelihoods expect none to be empty.
     """
-    if len(chosen) <= size:
+    if case_of_row(spec).max() < size:
         yield slice(None), spec, chosen
         return
     owner, borrowed = case_of_row(spec), np.unique(case_groups(spec), return_index=True)[1]
@@ -96,4 +96,4 @@ def _on_rows(spec: Spec, rows: Ints) -> Spec:
         description = with_clusters(description, cases)
     data = replace(data, description=description, moments=moments, cases=cases)
     # The graph holds the means on which the data are centred.
-    return replace(spec, data=data, graph=path_graph(spec.rows, spec.graph.covariates, data))
+    return replace(spec, data=data, graph=recentred(spec.graph, data))

@@ -53,6 +53,7 @@ def covariate_model(spec: Spec) -> CovariateModel | None:
         k
         for k, row in enumerate(spec.rows)
         if row.modelled_covariate and row.lhs in names and row.rhs in (*names, "")
+        if row.group <= spec.data.n_groups  # latent classes share these rows
     ]
     levels = {spec.rows[k].level for k in rows}
     data, owner = _covariate_data(spec, names, levels)

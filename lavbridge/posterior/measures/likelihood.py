@@ -126,15 +126,17 @@ def _simulated(posterior: Posterior, step: int) -> Floats:
     return simulator.casewise(flat(posterior.values[:, ::step]))
 
 
-def casewise_parts(posterior: Posterior, step: int) -> Iterator[tuple[slice, Floats]]:
-    """The outcomes' log-likelihoods (draw, case), for a few of the distinct cases at a time."""
+def casewise_parts(
+    posterior: Posterior, step: int, which: Ints | slice = slice(None)
+) -> Iterator[tuple[slice, Floats]]:
+    """The outcomes' log-likelihoods (draw, case), for a few of some distinct cases at a time."""
     spec, values = posterior.spec, flat(posterior.values[:, ::step])
-    chosen, size = distinct_cases(spec)[0], max(1, _PART_CELLS // len(values))
+    chosen, size = distinct_cases(spec)[0][which], max(1, _PART_CELLS // len(values))
     simulated = not likelihood_of(posterior).is_compiled
     covariates = covariate_model(spec)
     for part, on_part, numbers in in_parts(spec, chosen, size):
         joint = (
-            _simulated(posterior, step)[:, part]
+            _simulated(posterior, step)[:, which][:, part]
             if simulated
             else _compiled(on_part, values, numbers)
         )

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, Ints
 from lavbridge.backends.settings import whole_number
 from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.draws import Posterior
@@ -12,7 +12,7 @@ from lavbridge.posterior.measures.cases import case_dimension, case_labels, dist
 from lavbridge.posterior.measures.effort import remembered, require_posterior, step_for
 from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of, simulation_error
 
-_BUDGET_CELLS, _FEWEST_DRAWS = 2.5e6, 25
+_BUDGET_CELLS, _BLOCK_CELLS, _FEWEST_DRAWS = 2.5e6, 2**18, 25
 _FEW_CASES, _MILD_LOG_WEIGHT = 1000, 1.0
 _TOLERABLE_ERROR = 0.5
 
@@ -29,7 +29,7 @@ class Pointwise(NamedTuple):
     @property
     def good_k(self) -> float:
         """The Pareto k above which this many draws are too few (Vehtari and others 2024)."""
-        return min(1 - 1 / float(np.log10(self.n_draws)), 0.7)
+        return _good_k(self.n_draws)
 
     @property
     def doubtful(self) -> Any:
@@ -45,43 +45,70 @@ def pointwise(posterior: Posterior, draws: int | None = None, *, every_k: bool =
     Imputations each have their own, and a case gets the mean and the worst k.
     """
     require_posterior(posterior, "Cross-validation")
-    if posterior.imputed:
-        each = [pointwise(part, draws, every_k=every_k) for part in posterior.parts]
-        elpd, k, lppd, variance = np.moveaxis(np.array([own[:4] for own in each]), 1, 0)
-        n_draws = min(own.n_draws for own in each)
-        return Pointwise(elpd.mean(0), k.max(0), lppd.mean(0), variance.mean(0), n_draws)
+    each = [_of_one(part, draws, every_k, len(posterior.parts)) for part in posterior.parts]
+    elpd, k, lppd, variance = np.moveaxis(np.array([own[:4] for own in each]), 1, 0)
+    n_draws = min(own.n_draws for own in each)
+    return Pointwise(elpd.mean(0), k.max(0), lppd.mean(0), variance.mean(0), n_draws)
+
+
+def _of_one(posterior: Posterior, draws: int | None, every_k: bool, n_parts: int) -> Pointwise:
     n_cases = len(distinct_cases(posterior.spec)[0])
     if draws is None:
-        wanted = min(likelihood_of(posterior).affordable_draws, max(1000, _BUDGET_CELLS / n_cases))
+        enough = max(1000, _BUDGET_CELLS / (n_cases * n_parts))
+        wanted = min(likelihood_of(posterior).affordable_draws, enough)
     else:
         wanted = whole_number("draws", draws, _FEWEST_DRAWS)
-    return _pointwise(posterior, step_for(posterior, wanted), every_k or n_cases <= _FEW_CASES)
+    step, every_k = step_for(posterior, wanted), every_k or n_cases <= _FEW_CASES
+    return _pointwise(posterior, step, every_k, draws is None)
 
 
 @remembered
-def _pointwise(posterior: Posterior, step: int, every_k: bool) -> Pointwise:
-    from arviz_stats.base import array_stats
-
+def _pointwise(posterior: Posterior, step: int, every_k: bool, retry: bool) -> Pointwise:
+    """With `retry`, cases for which thinned draws were too few are given all."""
     chosen, place = distinct_cases(posterior.spec)
     n_draws = posterior.values[:, ::step, 0].size
     if n_draws < _FEWEST_DRAWS:
         raise ModelError(f"Cross-validation needs at least {_FEWEST_DRAWS} draws, not {n_draws}.")
-    ess = posterior.sample.diagnostics.ess_bulk[posterior.spec.program.parameters].mean()
-    r_eff, columns = float(np.clip(ess / n_draws, 0.05, 1.0)), np.empty((4, len(chosen)))
-    for part, values in casewise_parts(posterior, step):
-        values = np.ascontiguousarray(values.T)
-        excess = values.mean(axis=1) - values.min(axis=1)
-        # ArviZ cannot fit a tail to a case that says nothing about the parameters.
-        varies = excess > 1e-9
-        smoothed = varies if len(chosen) <= _FEW_CASES else excess > _MILD_LOG_WEIGHT
-        log_weights, k = -values - _log_sum_exp(-values)[:, None], np.zeros(len(values))
-        if (fitted := varies if every_k else smoothed).any():
-            weights, k[fitted] = array_stats.psislw(values[fitted], r_eff)
-            log_weights[smoothed] = weights[smoothed[fitted]]
-        lppd = _log_sum_exp(values) - np.log(n_draws)
-        columns[:, part] = _log_sum_exp(values + log_weights), k, lppd, values.var(axis=1, ddof=1)
+    columns = _columns(posterior, step, slice(None), len(chosen) <= _FEW_CASES, every_k)
+    again = np.flatnonzero(~(columns[1] <= _good_k(n_draws)))
+    if retry and step > 1 and 0 < len(again) <= _FEW_CASES and likelihood_of(posterior).is_compiled:
+        columns[:, again] = _columns(posterior, 1, again, True, True)
     elpd, k, lppd, variance = columns[:, place]
     return Pointwise(elpd, k, lppd, variance, n_draws)
+
+
+def _columns(
+    posterior: Posterior, step: int, which: Ints | slice, smooth_all: bool, every_k: bool
+) -> Floats:
+    """The arrays of `Pointwise`, for some of the distinct cases."""
+    ess = posterior.sample.diagnostics.ess_bulk[posterior.spec.program.parameters].mean()
+    r_eff = float(np.clip(ess / posterior.values[:, ::step, 0].size, 0.05, 1.0))
+    found = [
+        _smoothed(np.ascontiguousarray(some), r_eff, smooth_all, every_k)
+        for _, values in casewise_parts(posterior, step, which)
+        for some in np.array_split(values.T, min(values.shape[1], 1 + values.size // _BLOCK_CELLS))
+    ]
+    return np.hstack(found)
+
+
+def _smoothed(values: Floats, r_eff: float, smooth_all: bool, every_k: bool) -> Floats:
+    """From log-likelihoods (case, draw)."""
+    from arviz_stats.base import array_stats
+
+    excess = values.mean(axis=1) - values.min(axis=1)
+    # ArviZ cannot fit a tail to a case that says nothing about the parameters.
+    varies = excess > 1e-9
+    smoothed = varies if smooth_all else excess > _MILD_LOG_WEIGHT
+    log_weights, k = -values - _log_sum_exp(-values)[:, None], np.zeros(len(values))
+    if (fitted := varies if every_k else smoothed).any():
+        weights, k[fitted] = array_stats.psislw(values[fitted], r_eff)
+        log_weights[smoothed] = weights[smoothed[fitted]]
+    lppd = _log_sum_exp(values) - np.log(values.shape[1])
+    return np.array([_log_sum_exp(values + log_weights), k, lppd, values.var(axis=1, ddof=1)])
+
+
+def _good_k(n_draws: int) -> float:
+    return min(1 - 1 / float(np.log10(n_draws)), 0.7)
 
 
 def _log_sum_exp(x: Floats) -> Floats:
@@ -101,7 +128,8 @@ def warn_of_high_k(posterior: Posterior, found: Pointwise, subject: str = "LOO")
     if len(high):
         labels = case_labels(posterior.parts[0].spec)[high[np.argsort(-found.pareto_k[high])]]
         unit = "row" if posterior.spec.graph.n_levels == 1 else "cluster"
-        thinned = found.n_draws < posterior.parts[0].values[..., 0].size
+        first = posterior.parts[0]
+        thinned = found.n_draws < first.values[..., 0].size and not likelihood_of(first).is_compiled
         warn(
             f"{subject} is unreliable for {len(high)} {unit}(s) with a Pareto k above {found.good_k:.2f}: "
             f"{listing(map(repr, labels.tolist()), most=20)}. They sway the fit, so check their data"

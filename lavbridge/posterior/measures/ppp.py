@@ -32,7 +32,7 @@ from lavbridge.posterior.measures.replicated import simulated_ppp
 from lavbridge.posterior.people.unseen import completions
 
 _DRAWS, _FEWEST_DRAWS, _REPLICATES, _WANTED_ERROR = 1000, 100, 4000, 0.008
-_CHEAP_MICROSECONDS = 60_000
+_CHEAP_MICROSECONDS, _COSTLY_CELLS, _COSTLY_RELATIVE_ERROR = 60_000, 20_000, 0.05
 
 
 class _Stratum(NamedTuple):
@@ -85,9 +85,16 @@ def _ratio_ppp(posterior: Posterior) -> float:
         mean, cov = observed_moments(spec, chunk)
         observed = sum(block.ratio(products, mean, cov) for block in blocks)
         shares = np.append(shares, 1 - np.searchsorted(replicated, observed) / _REPLICATES)
-        if len(shares) >= _FEWEST_DRAWS and shares.std() < _WANTED_ERROR * np.sqrt(len(shares)):
+        if len(shares) >= _FEWEST_DRAWS and _is_precise(spec, shares):
             break
     return float(shares.mean())
+
+
+def _is_precise(spec: Spec, shares: Floats) -> bool:
+    """Where completing the data is costly, a p-value far from 0 and 1 may be rougher."""
+    costly = _needs_completing(spec) and cases_of(spec).values.size > _COSTLY_CELLS
+    rough = costly * _COSTLY_RELATIVE_ERROR * min(shares.mean(), 1 - shares.mean())
+    return bool(shares.std() < max(_WANTED_ERROR, rough) * np.sqrt(len(shares)))
 
 
 def _needs_completing(spec: Spec) -> bool:

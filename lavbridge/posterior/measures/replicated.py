@@ -87,6 +87,8 @@ def simulated_ppp(posterior: Posterior) -> float:
 def simulated_residuals(posterior: Posterior) -> SimulatedResiduals:
     """Correlations, variances, means and cumulative shares, for one data set."""
     spec, groups = posterior.spec, _groups(posterior.spec)
+    if not all(name in spec.data.categories for name in spec.graph.observed):
+        posterior.family.as_variances(posterior.values[0, :1])  # refuses if there are none
     draws = spaced(posterior, min(_n_draws(spec), posterior.values[..., 0].size))
     moments = [_Moments(spec, group) for group in groups]
     observed, replicated = _compare(posterior, draws, moments)

@@ -73,11 +73,10 @@ def cuts_of(spec: Spec, values: Floats) -> Floats:
 
 def to_codes(spec: Spec, values: Floats, y: Floats, group: Ints) -> Floats:
     """Observed nodes (row, observed) with y* cut into codes from 0, at one draw's thresholds."""
-    if spec.link == "gpcm":  # it has no y*, and its items are drawn as codes
-        return y
     cuts, codes = cuts_of(spec, values), y.copy()
     for j in np.flatnonzero(ordinal_nodes(spec)):
-        codes[:, j] = (y[:, j, None] > cuts[group, j, 1:-1]).sum(axis=1)
+        column = y[:, j].copy()
+        codes[:, j] = sum(column > cut[group] for cut in cuts[:, j, 1:-1].T)
     return codes
 
 

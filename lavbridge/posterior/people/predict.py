@@ -33,7 +33,7 @@ def predict(
         {name: np.zeros(1) for name in names if name in spec.data.categories},
     )
     index = cases_for(posterior.parts[0].spec, frame, optional=spec.graph.observed).index
-    for part in posterior.parts:
+    for part in posterior.shares:
         cases = cases_for(part.spec, frame, optional=spec.graph.observed)
         cases = replace(cases, values=np.where(hidden, np.nan, cases.values))
         distinct, position = distinct_cases(cases)

@@ -74,7 +74,7 @@ def scores(
     """Posterior means and SDs, over the parameters too."""
     first, mixture = posterior.parts[0].spec, Mixture()
     about = scored(first, cases_for(first, frame), level, intercepts)
-    for part in posterior.parts:
+    for part in posterior.shares:
         (distinct, position), own = distinct_cases(cases_for(part.spec, frame)), Mixture()
         for term in part.family.terms(part, distinct, level - 1):
             own.add(term.mean[:, about.nodes], term.variance[:, about.nodes])
@@ -90,7 +90,7 @@ def classes(posterior: Posterior, frame: pd.DataFrame | None) -> pd.DataFrame:
     """Each row's probability of each latent class, over the parameters too."""
     cases = [cases_for(part.spec, frame) for part in posterior.parts]
     found = [
-        part.family.classes(part, own) for part, own in zip(posterior.parts, cases, strict=True)
+        part.family.classes(part, own) for part, own in zip(posterior.shares, cases, strict=True)
     ]
     return pd.DataFrame(np.mean(found, axis=0), cases[0].index, found[0].columns)
 

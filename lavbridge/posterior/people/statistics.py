@@ -22,6 +22,10 @@ def _mean(x: Floats, axis: int = 0) -> Floats:
 
 def _correlate(x: Floats, y: Floats) -> Floats:
     """Pearson's r for each column of x with each of y, over the rows that have both."""
+    if not (np.isnan(x).any() or np.isnan(y).any()):
+        x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+        spread = np.outer(np.einsum("ij,ij->j", x, x), np.einsum("ij,ij->j", y, y))
+        return np.asarray(np.where(spread > 0, x.T @ y / np.sqrt(spread), np.nan))
     has_x, has_y = 1.0 * ~np.isnan(x), 1.0 * ~np.isnan(y)
     x, y = np.nan_to_num(x - _mean(x)), np.nan_to_num(y - _mean(y))
     n, sum_x, sum_y = has_x.T @ has_y, x.T @ has_y, has_x.T @ y
@@ -97,16 +101,21 @@ def ready_made(spec: Spec, check: str) -> Callable[[Floats], dict[str, float]]:
         [f" ({value_name(label)})" for label in data.group_labels] if data.n_groups > 1 else [""]
     )
 
+    columns = data.columns(tuple(names))
+    members = [np.flatnonzero(group == g) for g in range(data.n_groups)]
+    numbers = {
+        j: np.append(_numbers(data.categories[name]), np.nan)
+        for j, name in enumerate(names)
+        if name in data.categories
+    }
+
     def statistic(values: Floats) -> dict[str, float]:
-        y = values.take(data.columns(tuple(names)), axis=1)
-        found: dict[str, float] = {}
-        for name, column in zip(names, y.T, strict=True):
-            if name in data.categories:
-                seen = ~np.isnan(column)
-                column[seen] = _numbers(data.categories[name])[column[seen].astype(int)]
-        for g, suffix in enumerate(suffixes):
+        by_variable, found = values.T[columns], {}
+        for j, known in numbers.items():
+            by_variable[j] = known[np.fmin(by_variable[j], len(known) - 1).astype(np.int64)]
+        for rows, suffix in zip(members, suffixes, strict=True):
             with np.errstate(invalid="ignore", divide="ignore"):
-                own = READY_MADE[check](y[group == g], names, data.categories)
+                own = READY_MADE[check](by_variable.take(rows, axis=1).T, names, data.categories)
             found |= {name + suffix: value for name, value in own.items()}
         return found
 
