@@ -34,7 +34,7 @@ def imputations(extra=0.0):
 
 @pytest.fixture(scope="module")
 def fit():
-    return lb.cfa(SYNTAX, imputations(), std_lv=True, chains=2, draws=500, seed=1, cores=1)
+    return lb.cfa(SYNTAX, imputations(), std_lv=True, seed=1, cores=1)
 
 
 @pytest.mark.parametrize("standardized", [False, True])
@@ -67,7 +67,7 @@ def test_a_mirrored_and_longer_run_is_turned_and_counts_the_same(fit):
         second.sample.parameters.repeat(3, axis=1) * program.flips.signs[0][program.parameters]
     )
     longer = Posterior(second.spec, replace(second.sample, parameters=mirrored, statistics={}))
-    assert np.allclose(pool([first, longer], 1).values, fit._posterior.values[:4])
+    assert np.allclose(pool([first, longer], 1).values, fit._posterior.values[:8])
 
 
 def test_results_on_rows_come_from_each_imputations_own(fit):
@@ -90,7 +90,7 @@ def test_ppp_does_not_take_the_imputations_noise_for_misfit(fit, monkeypatch):
     monkeypatch.setattr(replicated, "_MOST_DRAWS", 80)
     assert np.mean([own.fit_measures("ppp").item() for own in fit.imputations]) < 0.05
     assert fit.fit_measures("ppp").item() > 0.1
-    wrong = lb.cfa(SYNTAX, imputations(1.5), chains=2, seed=1, cores=1)
+    wrong = lb.cfa(SYNTAX, imputations(1.5), seed=1, cores=1)
     assert wrong.fit_measures("ppp").item() < 0.05
 
 
