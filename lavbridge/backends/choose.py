@@ -28,6 +28,7 @@ from lavbridge.density.likelihood import (
     likelihood_and_mode,
     marginal_likelihood,
 )
+from lavbridge.density.mirrors import weak_markers
 from lavbridge.density.mode import Mode, chain_starts, find_mode
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows, row_values
@@ -41,7 +42,8 @@ def sample_posterior(spec: Spec, settings: Settings) -> Sample:
     started = time.perf_counter()
     with single_threaded_blas(), closing(Progress(settings.progress)) as progress:
         sample = _posterior_sample(spec, settings, progress)
-    return replace(sample, seconds=time.perf_counter() - started)
+    cautions = (*sample.cautions, *weak_markers(spec, sample.parameters))
+    return replace(sample, cautions=cautions, seconds=time.perf_counter() - started)
 
 
 def sample_prior(spec: Spec, settings: Settings) -> Sample:

@@ -13,6 +13,7 @@ from lavbridge.backends.metric import improved_root
 from lavbridge.backends.sampler import COSTLY_MICROSECONDS, Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
+from lavbridge.density.mirrors import with_likely_mirrors
 from lavbridge.density.mode import Mode, chain_starts, polish
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
@@ -44,7 +45,8 @@ class NutsSampler(tuning.Retuning):
     ) -> None:
         self.mode, self.n_warmup, self.thin = mode.u, 0, 1
         self.draw_cost = 10 * (gradient_cost(targets[0]) + 3e-4 * mode.root.size)
-        self._targets = targets
+        mirrors = with_likely_mirrors(targets[0], mode.u).mirrors
+        self._targets = [target._replace(mirrors=mirrors) for target in targets]
         self._settings = settings
         self._progress = progress
         self._rngs = rngs[1:]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.random import Generator
+
 from lavbridge.arrays import Floats
 from lavbridge.kernels.jit import entry, generic
 
@@ -12,6 +14,12 @@ def log_density(target: Any, u: Floats, gradient: Floats) -> float:
 
     -inf means that u is outside the support; NaN, that the arithmetic broke down.
     """
+    raise NotImplementedError
+
+
+@generic
+def jump(target: Any, u: Floats, rng: Generator) -> bool:
+    """Perhaps move u to another mode, leaving the density invariant. Returns whether it moved."""
     raise NotImplementedError
 
 

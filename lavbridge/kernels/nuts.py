@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
-from lavbridge.kernels.density import log_density
+from lavbridge.kernels.density import jump, log_density
 from lavbridge.kernels.jit import entry, generic, implements, kernel
 from lavbridge.kernels.linalg import add_scaled, copy, dot, fill
 
@@ -211,7 +211,8 @@ def advance(
     for s in range(draws.shape[0]):
         diverged = 0.0
         for _ in range(thin):
-            if complete(unseen, target, nuts.current[_POSITION], rng) or stale:
+            stale |= complete(unseen, target, nuts.current[_POSITION], rng)
+            if jump(target, nuts.current[_POSITION], rng) or stale:
                 _evaluate(nuts, target, nuts.current)
                 stale = False
             transition(nuts, target, rng)

@@ -7,8 +7,11 @@ that it writes to in a field named `work`, and has a `cost`: the rough microseco
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.random import Generator
+
 from lavbridge.arrays import Floats
-from lavbridge.kernels.density import log_density
+from lavbridge.kernels.density import jump, log_density
 from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.jit import entry, generic, implements, kernel
 from lavbridge.kernels.linalg import copy, fill
@@ -19,7 +22,7 @@ from lavbridge.kernels.structure import (
     pull_back,
     set_moments,
 )
-from lavbridge.kernels.tape import backward, forward, gather
+from lavbridge.kernels.tape import backward, evaluate, forward, gather, invert
 
 
 @generic
@@ -58,6 +61,7 @@ class Target(NamedTuple):
     implied: Implied
     slots: Floats
     adjoint: Floats
+    mirrors: Floats  # (mirror, parameter): signs that turn a factor over against its marker
 
 
 @kernel
@@ -84,6 +88,37 @@ def _log_posterior(target: Target, u: Floats, gradient: Floats) -> float:
             target.adjoint[tape.outputs[row]] += implied.d_values[row]
         backward(tape, u, target.slots, target.adjoint, gradient)
     return value
+
+
+@kernel
+def _mirror(target: Target, signs: Floats) -> None:
+    for k in range(signs.size):
+        target.slots[target.tape.parameters[k]] *= signs[k]
+
+
+@implements(jump, Target)
+def _jump(target: Target, u: Floats, rng: Generator) -> bool:
+    """A Metropolis step to each mirror image, taken on the parameters so that it has no Jacobian."""
+    tape, mirrors, moved, current = target.tape, target.mirrors, False, 0.0
+    if mirrors.shape[0] == 0:
+        return False
+    forward(tape, u, target.slots)
+    for m in range(-1, mirrors.shape[0]):
+        # Some are left out at random, or two modes of equal height would strictly alternate.
+        if m >= 0 and rng.random() < 0.2:
+            continue
+        if m >= 0:
+            _mirror(target, mirrors[m])
+        density = evaluate(tape, tape.natural, target.slots)
+        if density > -math.inf:
+            density += current_log_likelihood(target, np.bool_(False))
+        if m < 0 or density - current > -rng.standard_exponential():
+            current, moved = density, m >= 0
+        else:
+            _mirror(target, mirrors[m])
+    if moved:
+        invert(tape, target.slots, u)
+    return moved
 
 
 @entry

@@ -1,6 +1,6 @@
 """Picks the Stan program for a model, and gathers what that program is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.random import Generator
@@ -12,8 +12,9 @@ from lavbridge.backends.stan.model_data import Variables, model_data
 from lavbridge.backends.stan.quadrature import quadrature_data
 from lavbridge.backends.stan.twolevel import cluster_data
 from lavbridge.density.completions import augmented_mode, new_completion
-from lavbridge.density.mode import Mode, chain_starts
-from lavbridge.density.target import gradient_cost, new_target
+from lavbridge.density.mirrors import images, with_likely_mirrors
+from lavbridge.density.mode import RIVAL_GAP, Mode, chain_starts, climb
+from lavbridge.density.target import gradient_cost, log_densities, new_target
 from lavbridge.errors import ModelError
 from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.kernels.target import Target
@@ -42,8 +43,16 @@ class Problem:
 
     def starts(self, chains: int, rng: Generator) -> tuple[Floats, Floats]:
         """Each chain's u and `unseen`."""
-        u = chain_starts(self.target, self.mode, chains, rng)
+        u = chain_starts(self.target, self._with_mirrors(), chains, rng)
         return u, rng.standard_normal((chains, self.n_unseen))
+
+    def _with_mirrors(self) -> Mode:
+        """Stan cannot jump to the mode behind a weak marker. A chain starts there, so that R-hat sees it."""
+        target, mode = with_likely_mirrors(self.target, self.mode.u), self.mode
+        height = log_densities(target, mode.u, derive=False)[0][0]
+        peaks = [climb(target, u) for u in images(target, mode.u)]
+        rivals = [u for u, own in peaks if own > height - RIVAL_GAP]
+        return replace(mode, rivals=(*rivals, *mode.rivals))
 
 
 def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) -> Problem:
