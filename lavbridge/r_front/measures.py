@@ -11,6 +11,8 @@ from lavbridge.arrays import Floats
 from lavbridge.posterior.measures import comparison
 from lavbridge.posterior.measures.blavaan_indices import blavaan_indices, chosen_deviances
 
+_CASES_AT_ONCE = 256
+
 
 def shares_above(observed: Floats, replicated: Floats) -> Floats:
     """Each column's posterior predictive p-value, over the draws in which both are defined."""
@@ -35,6 +37,19 @@ def fit_measures(fit: lb.Fit, names: list[str] | None) -> dict[str, Any]:
 def log_likelihood(fit: lb.Fit) -> Floats:
     """Shaped (draw, case), one chain after another."""
     return fit.log_likelihood().to_numpy()
+
+
+def relative_efficiency(log_likelihood: Floats) -> Floats:
+    """loo's `r_eff` for values shaped (iteration, chain, case). loo itself takes a case at a time."""
+    from arviz_stats.base import array_stats
+
+    found = []
+    for start in range(0, log_likelihood.shape[2], _CASES_AT_ONCE):
+        part = log_likelihood[..., start : start + _CASES_AT_ONCE].T
+        # A cluster's likelihood can underflow, and scaling a case changes nothing here.
+        scaled = np.exp(part - part.max(axis=(1, 2), keepdims=True))
+        found.append(array_stats.ess(scaled, method="mean", relative=True))
+    return np.nan_to_num(np.concatenate(found), nan=1.0)
 
 
 def compare(fit: lb.Fit, other: lb.Fit) -> dict[str, Any]:

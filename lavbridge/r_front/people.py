@@ -29,10 +29,6 @@ def _cases(fit: lb.Fit, frame: Record | None) -> list[tuple[Posterior, Cases]]:
     return [(part, frames.cases_for(part.spec, rows, optional)) for part in fit._posterior.parts]
 
 
-def _joined(arrays: list[Floats], axis: int) -> Floats:
-    return np.concatenate(arrays, axis) if arrays[1:] else arrays[0]
-
-
 def _check_size(n_numbers: int, advice: str) -> None:
     if (size := 8 * n_numbers) > _MOST_BYTES:
         raise lb.ModelError(f"The result would take {size / 2**30:.1f} GB. {advice}")
@@ -53,17 +49,18 @@ def _labels(index: pd.Index, level: int = 1) -> list[str] | None:
     return [".".join(map(label_text, label)) for label in parts]
 
 
-def _by_case(values: Floats, index: pd.Index, names: Any, level: int = 1) -> dict[str, Any]:
+def _by_case(values: Floats | list[Floats], index: pd.Index, names: Any, level: int = 1) -> dict[str, Any]:
     return {"values": values, "cases": _labels(index, level), "names": list(names)}
 
 
 def score_draws(fit: lb.Fit, frame: Record | None, level: int) -> dict[str, Any]:
-    """Scores shaped (case, factor, draw)."""
+    """For each draw, scores shaped (case, factor). R copies a list piece by piece, an array thrice."""
     parts = _cases(fit, frame)
     scored = scores.scored(fit._posterior.spec, parts[0][1], level, intercepts=False)
     draws = _all_draws(fit, scored.present.size)
-    values = _joined([scores.score_array(*part, scored, level, draws) for part in parts], 1)
-    return _by_case(values.transpose(2, 0, 1), scored.index, scored.names, level)
+    arrays = (scores.score_array(*part, scored, level, draws) for part in parts)
+    values = [draw for array in arrays for draw in array.transpose(1, 2, 0)]
+    return _by_case(values, scored.index, scored.names, level)
 
 
 def score_means(fit: lb.Fit, frame: Record | None, level: int) -> dict[str, Any]:
@@ -79,10 +76,10 @@ def classes(fit: lb.Fit, frame: Record | None) -> dict[str, Any]:
 
 
 def responses(fit: lb.Fit, frame: Record | None, noise: bool) -> dict[str, Any]:
-    """Fitted or predicted responses shaped (case, variable, draw)."""
+    """For each draw, fitted or predicted responses shaped (case, variable)."""
     parts = _cases(fit, frame)
     _all_draws(fit, parts[0][1].values.size)
-    values = _joined([fitted_responses(*part, noise) for part in parts], 2)
+    values = [draw for part in parts for draw in fitted_responses(*part, noise).transpose(2, 0, 1)]
     return _by_case(values, parts[0][1].index, fit._posterior.spec.data.names)
 
 

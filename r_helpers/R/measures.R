@@ -26,8 +26,7 @@ log_likelihood_array <- function(object) {
 }
 
 loo_of <- function(values, ..., r_eff = NULL) {
-  # A cluster's likelihood can underflow, and scaling a case changes nothing here.
-  r_eff <- r_eff %||% loo::relative_eff(exp(sweep(values, 3, apply(values, 3, max))))
+  r_eff <- r_eff %||% python("relative_efficiency", log_likelihood = values)
   loo::loo(values, ..., r_eff = r_eff)
 }
 

@@ -6,11 +6,11 @@ blavPredict <- function(object, newdata = NULL, type = "lv", level = 1L) {
     fail('level applies only to type = "lv" and "lvmeans".')
   }
   switch(type,
-    lv = one_matrix_a_draw(score_array(object, newdata, level)),
+    lv = score_draws(object, newdata, level),
     lvmeans = score_means(object, newdata, level),
     classes = with_case_names(ask(object, "classes", frame = new_frame(object, newdata))),
-    yhat = , ov = one_matrix_a_draw(responses(object, newdata, noise = FALSE)),
-    ypred = , ydist = one_matrix_a_draw(responses(object, newdata, noise = TRUE)),
+    yhat = , ov = responses(object, newdata, noise = FALSE),
+    ypred = , ydist = responses(object, newdata, noise = TRUE),
     ymis = , ovmis = missing_cells(object, newdata)
   )
 }
@@ -23,13 +23,13 @@ new_frame <- function(object, newdata) {
   describe_frame(newdata, used, options, object$levels)
 }
 
-# Python's `values` are (case, variable) or (case, variable, draw).
+# Python's `values` are a matrix (case, variable), or a list with one for each draw.
 with_case_names <- function(found) {
-  dimnames(found$values) <- list(found$cases, found$names, NULL)[seq_along(dim(found$values))]
-  found$values
+  named <- function(x) `dimnames<-`(x, list(found$cases, found$names))
+  if (is.list(found$values)) lapply(found$values, named) else named(found$values)
 }
 
-score_array <- function(object, newdata, level) {
+score_draws <- function(object, newdata, level) {
   frame <- new_frame(object, newdata)
   with_case_names(ask(object, "score_draws", frame = frame, level = whole_count(level, 2)))
 }
@@ -43,16 +43,10 @@ responses <- function(object, newdata, noise) {
   with_case_names(ask(object, "responses", frame = new_frame(object, newdata), noise = noise))
 }
 
-one_matrix_a_draw <- function(values) {
-  lapply(seq_len(dim(values)[3]), function(i) {
-    matrix(values[, , i], nrow(values), dimnames = dimnames(values)[1:2])
-  })
-}
-
 score_chains <- function(object, level) {
-  scores <- score_array(object, NULL, level)
-  draws <- t(matrix(scores, ncol = dim(scores)[3]))
-  cells <- expand.grid(case = seq_len(nrow(scores)), factor = seq_len(ncol(scores)))
+  scores <- score_draws(object, NULL, level)
+  draws <- matrix(unlist(scores), length(scores), byrow = TRUE)
+  cells <- expand.grid(case = seq_len(nrow(scores[[1]])), factor = seq_len(ncol(scores[[1]])))
   colnames(draws) <- sprintf("%s[%d,%d]", c("eta", "eta_b")[level], cells$case, cells$factor)
   as_mcmc_list(draws, object$about$n_chains)
 }
