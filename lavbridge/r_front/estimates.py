@@ -29,6 +29,7 @@ def about(fit: lb.Fit) -> dict[str, Any]:
         "cluster": options.cluster,
         "group_labels": [label_text(label) for label in groups],
         "text_groups": all(isinstance(label, str) for label in groups),
+        "n_imputations": len(fit._posterior.parts),
         "not_lavaan": why_not_lavaan(fit._posterior),
         "lavaans_rows": all(row.role is not Role.AUXILIARY for row in spec.rows),
         "group_kind": fit._posterior.family.groups[0],

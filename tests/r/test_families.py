@@ -38,7 +38,8 @@ describe <- function(fit, name) {
 }
 found <- Map(describe, fits, names(fits))
 found$imputed$parts <- vapply(lb_imputations(fits$imputed), function(fit) as_lavaan(fit)@Data@X[[1]][4, 1], 0)
-found$logit$looic <- suppressWarnings(loo::loo(fits$logit))$estimates["looic", 1]
+found$waic <- lapply(fits, function(fit) suppressWarnings(loo::waic(fit))$estimates["waic", ])
+found$looic <- suppressWarnings(loo::loo(fits$imputed))$estimates["looic", 1]
 
 interrupted <- function(code) tryCatch({code; FALSE}, interrupt = function(condition) TRUE)
 found$ctrl_c <- interrupted({tools::pskill(Sys.getpid(), 2); for (i in 1:1e7) sum(i)})
@@ -96,9 +97,14 @@ def test_each_imputations_draws_meet_its_own_data(found):
 
 
 @pytest.mark.filterwarnings("ignore::lavbridge.LavbridgeWarning")
-def test_loo_gets_the_likelihood(found):
-    expected = in_python("logit").fit_measures(["looic"])["looic"]
-    assert found["logit"]["looic"] == pytest.approx(expected, abs=1)
+@pytest.mark.parametrize("name", CASES)
+def test_the_package_loo_gets_pythons_criteria(found, name):
+    """Imputations count by their mean, not as more draws of one posterior."""
+    expected = in_python(name).fit_measures(["waic", "se_waic", "looic"])
+    np.testing.assert_allclose(found["waic"][name], expected[:2])
+    if name == "imputed":
+        # With 40 draws, the two smoothings differ a little.
+        assert found["looic"] == pytest.approx(expected["looic"], abs=1)
 
 
 def test_ctrl_c_reaches_r_and_the_sampler_and_the_next_fit_works(found):
