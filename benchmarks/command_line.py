@@ -59,5 +59,7 @@ if __name__ == "__main__":
             write_files(Path(scratch), times)
             for name, (flags, code) in JOBS.items():
                 shell = measured(["-m", "lavbridge", *flags], Path(scratch))
-                python = measured(["-c", f"import lavbridge as lb, pandas as pd; {code}"], Path(scratch))
+                python = measured(
+                    ["-c", f"import lavbridge as lb, pandas as pd; {code}"], Path(scratch)
+                )
                 print(f"{name:<26}x{times:<3} command line {shell}; Python {python}", flush=True)

@@ -49,7 +49,9 @@ def _labels(index: pd.Index, level: int = 1) -> list[str] | None:
     return [".".join(map(label_text, label)) for label in parts]
 
 
-def _by_case(values: Floats | list[Floats], index: pd.Index, names: Any, level: int = 1) -> dict[str, Any]:
+def _by_case(
+    values: Floats | list[Floats], index: pd.Index, names: Any, level: int = 1
+) -> dict[str, Any]:
     return {"values": values, "cases": _labels(index, level), "names": list(names)}
 
 

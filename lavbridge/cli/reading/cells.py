@@ -33,9 +33,16 @@ _GROUPED = {
 def typed(frame: pd.DataFrame, request: Request, usual_decimal: str) -> pd.DataFrame:
     """The frame with its variables as numbers, its labels tidied and its missing cells as NaN."""
     numeric = [name for name in frame if name in request.variables]
-    texts = {name: _texts(frame[name], request) for name in numeric}
+    fractions = {name: _fractions(frame[name], request) for name in numeric}
+    rest = {name: frame[name].drop(fractions[name].index) for name in numeric}
+    texts = {name: _texts(rest[name], request) for name in numeric}
     decimal = request.decimal or _decimal_mark(frame, texts, usual_decimal)
-    columns = {name: _numbers(frame[name], texts[name], decimal, request) for name in numeric}
+    columns = {name: _numbers(rest[name], texts[name], decimal, request) for name in numeric}
+    for name, values in fractions.items():
+        if len(values):
+            columns[name] = pd.concat(
+                [columns[name], values.mask(values.isin(_codes(request, decimal)))]
+            )
     for name in set(request.labels) - set(numeric):
         columns[name] = _labels(frame[name], request)
     return frame.assign(**columns)
@@ -44,6 +51,21 @@ def typed(frame: pd.DataFrame, request: Request, usual_decimal: str) -> pd.DataF
 def composed(text: str) -> str:
     """Text with one spelling for each accented letter. macOS often writes the other."""
     return unicodedata.normalize("NFC", text)
+
+
+def _fractions(series: pd.Series, request: Request) -> pd.Series:
+    """Most cells of a continuous column, read in bulk: those such as 1.25, which have one reading.
+
+    The first is left out, to show the decimal mark and to be checked against it with the rest.
+    """
+    if series.dtype == object and types.infer_dtype(series, skipna=False) == "string":
+        cells = series.astype("string[pyarrow]")
+        for mark in _OTHER:
+            plain = cells.str.fullmatch(rf"-?[0-9]+[{mark}][0-9]+") & ~cells.isin(request.na)
+            sure = cells[plain & ~cells.str.fullmatch(rf"-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")]
+            if len(sure):
+                return sure.iloc[1:].str.replace(",", ".").astype(float)
+    return pd.Series(index=series.index[:0], dtype=float)
 
 
 def _texts(series: pd.Series, request: Request) -> dict[str, str]:

@@ -16,6 +16,7 @@ from lavbridge.bridge import session
 from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import DataError, SetupError, listing
 from lavbridge.model.layout import Layout
+from lavbridge.model.left_out import changed
 from lavbridge.model.options import Options, checked_options
 from lavbridge.model.priors import parse_prior
 from lavbridge.model.spec import Spec, assemble
@@ -24,7 +25,6 @@ from lavbridge.posterior.files.labels import to_json, untagged
 from lavbridge.posterior.files.saved_data import (
     DATA_DIMENSIONS,
     Arrays,
-    DataLeftOut,
     data_from,
     data_record,
 )
@@ -153,8 +153,7 @@ def unpack(text: str, arrays: Arrays) -> Posterior:
         names = (name for name in arrays if name.startswith(prefix))
         parts.append(_unpack_one(own, {name.removeprefix(prefix): arrays[name] for name in names}))
     spec, sample = parts[0].spec, stacked([part.sample for part in parts], record["seed"])
-    if not isinstance(spec.data, DataLeftOut):
-        spec = replace(spec, data=replace(spec.data, cases=None))
+    spec = replace(spec, data=changed(spec.data, cases=None))
     return LoadedPooled(spec, sample, tuple(parts), parts[0].versions)
 
 

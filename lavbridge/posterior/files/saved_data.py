@@ -10,6 +10,7 @@ import pandas as pd
 from lavbridge.errors import DataError
 from lavbridge.model.data import Cases, Data, Description, Moments
 from lavbridge.model.layout import Variables
+from lavbridge.model.left_out import DataLeftOut, rows_if_any
 from lavbridge.model.moments import reduce_rows
 from lavbridge.model.options import Options
 from lavbridge.model.sample_moments import from_sample_moments
@@ -41,21 +42,6 @@ DATA_DIMENSIONS = _SUMMARIES | {
 _FEWEST_HIDDEN = 3  # one or two values can be worked out from their mean and variance
 
 
-class DataLeftOut(Data):
-    """Data whose rows were not saved, and for which means and covariances cannot stand in.
-
-    Elsewhere, no `cases` means that the moments are the whole of the data. Here that would give
-    wrong numbers, so asking for either is an error.
-    """
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("cases", "moments"):
-            raise DataError(
-                "This needs the rows of the data, but the fit was saved with include_data=False."
-            )
-        return super().__getattribute__(name)
-
-
 def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]:
     """The facts about the data, and their arrays. `moments` can hold rows, and count as such."""
     about = data.description
@@ -71,7 +57,7 @@ def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]
         "n_dropped": data.n_dropped,
     }
     arrays = {name: getattr(about, name) for name in _SUMMARIES}
-    cases = None if isinstance(data, DataLeftOut) else data.cases
+    cases = rows_if_any(data)
     only_moments = (
         cases is None and not isinstance(data, DataLeftOut) and not _follow_from(about, data)
     )
