@@ -25,6 +25,7 @@ def from_imputations(
     """Each frame's data, with the first one's order of groups and the categories seen in any."""
     if not frames:
         raise DataError("The list of imputed data sets is empty.")
+    frames = [_in_order_of(frames[0], frame) for frame in frames]
     sets: list[Data] = []
     for k, frame in enumerate(frames):
         with _naming(k):
@@ -61,6 +62,17 @@ def assemble_each(
                     "and none in others. Impute them in all, or pass fixed_x=False."
                 )
     return tuple(specs)
+
+
+def _in_order_of(first: Any, frame: Any) -> Any:
+    """Results for single rows are pooled by position, so the same labels must be in the same order."""
+    if not (isinstance(first, pd.DataFrame) and isinstance(frame, pd.DataFrame)):
+        return frame
+    wanted, own = first.index, frame.index
+    if own.equals(wanted) or len(own) != len(wanted) or not (own.is_unique and wanted.is_unique):
+        return frame
+    order = own.get_indexer(wanted) if own.nlevels == wanted.nlevels else None
+    return frame if order is None or (order < 0).any() else frame.iloc[order]
 
 
 @contextmanager

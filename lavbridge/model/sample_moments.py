@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lavbridge import capacity
 from lavbridge.arrays import Floats
 from lavbridge.errors import DataError, ModelError
 from lavbridge.model.data import Data, Moments, label_text
@@ -32,6 +33,7 @@ def from_sample_moments(
         raise DataError("sample_cov needs sample_nobs, the number of rows behind it.")
     several = isinstance(cov, Mapping | list | tuple)
     labels = _labels(cov, options.group_label) if several else (None,)
+    capacity.check("groups", len(labels), "sample_cov")
     covs = _by_group("sample_cov", cov, labels, several)
     counts = _by_group("sample_nobs", nobs, labels, several)
     means = (

@@ -70,6 +70,7 @@ def test_a_seed_fixes_the_draws_and_each_imputation_has_its_own(hs):
 def test_priors_groups_and_categories_are_shared(hs):
     first = hs.assign(u=np.digitize(hs.x1, [4, 6]) * 2)
     second = first.assign(u=first.u.replace(0, 1), x4=10 * first.x4)[::-1]
+    second = second.reset_index(drop=True)
     options = {"group": "school", "ordered": ["u"]}
     specs = lb.Model(f"{ONE} + u", [first, second], **options).specs
     assert specs[0].priors == specs[1].priors
@@ -79,6 +80,12 @@ def test_priors_groups_and_categories_are_shared(hs):
         np.testing.assert_array_equal(
             np.take([0, 1, 2, 4], spec.data.cases.values[:, 3].astype(int)), frame.u
         )
+
+
+def test_rows_are_matched_by_label_or_else_by_position(hs):
+    specs = lb.Model(ONE, [hs, hs[::-1], hs.set_axis(hs.index + 100)]).specs
+    for spec in specs:
+        np.testing.assert_array_equal(spec.data.cases.values, hs[["x4", "x5", "x6"]])
 
 
 def test_text_categories_follow_the_categorical(hs):
