@@ -11,9 +11,14 @@ nav:
       - item-response.md
       - invariance.md
       - two-levels.md
+      - mixtures.md
+      - cognitive-diagnosis.md
+      - heavy-tails.md
       - checking-and-comparing.md
       - scores-and-predictions.md
       - plots.md
+      - many-fits.md
+      - large-and-imputed-data.md
       - saved-fits.md
       - stan.md
   - R and the command line:
@@ -23,6 +28,7 @@ nav:
       - command-line.md
   - Reference:
       - api.md
+      - limits.md
       - samplers.md
       - performance.md
       - architecture.md

@@ -4,11 +4,12 @@
 """
 
 import argparse
-import time
-import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
+from timing import report
 
 import lavbridge as lb
 
@@ -32,7 +33,20 @@ def binary_items(people: int, items: int, link: str) -> Case:
     return "f =~ " + " + ".join(data.columns), data, link
 
 
+def rare_items(factors: int) -> Case:
+    """Five binary items a factor for 1,000 people. The last is answered correctly by 1% or 99%."""
+    rng, shares = np.random.default_rng(1), [0.5, 0.3, 0.7, 0.4]
+    scores = rng.multivariate_normal(np.zeros(factors), 0.7 * np.eye(factors) + 0.3, 1000)
+    cuts = ndtri([[*shares, 0.99 if f % 2 else 0.01] for f in range(factors)]).ravel() * 2**0.5
+    data = pd.DataFrame(1 * (scores.repeat(5, axis=1) + rng.normal(size=(1000, len(cuts))) < cuts))
+    names = data.add_prefix("y").columns.to_numpy().reshape(factors, 5)
+    syntax = "\n".join(f"f{f} =~ " + " + ".join(own) for f, own in enumerate(names))
+    return syntax, data.add_prefix("y"), "probit"
+
+
 CASES = {
+    "rare": lambda: rare_items(2),
+    "rare3": lambda: rare_items(3),
     "bfi": personality,
     "long": lambda: binary_items(20_000, 60, "probit"),
     "2pl": lambda: binary_items(2000, 30, "logit"),
@@ -40,7 +54,7 @@ CASES = {
 
 
 def main() -> None:
-    """Print a line for each case, after a small fit of it that warms the process."""
+    """Print a line for each case, with default priors."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
     parser.add_argument("--backend", default="auto")
@@ -48,15 +62,7 @@ def main() -> None:
     settings = vars(parser.parse_args()) | {"ordered": True, "seed": 1}
     for name in settings.pop("cases") or CASES:
         syntax, data, settings["link"] = CASES[name]()
-        with warnings.catch_warnings(action="ignore"):
-            lb.cfa(syntax, data[:300], draws=10, warmup=10, **settings)
-        started, cpu = time.perf_counter(), time.process_time()
-        fit = lb.cfa(syntax, data, **settings)
-        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-        print(
-            f"{name}: {seconds:.1f} s ({cpu:.1f} s of CPU) on {fit.backend}, smallest ESS "
-            f"{fit.parameters().query('free')['ess_bulk'].min():.0f}, converged: {fit.converged}"
-        )
+        report(name, partial(lb.cfa, syntax, data, **settings))
 
 
 if __name__ == "__main__":

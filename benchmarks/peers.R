@@ -1,4 +1,4 @@
-# Times blavaan or INLAvaan on one case file, and prints seconds and smallest bulk ESS as JSON.
+# Times blavaan or INLAvaan on one case file, and prints the case's entry for it as JSON.
 #   Rscript peers.R blavaan|INLAvaan CASE.json [R_LIBRARY]
 arguments <- commandArgs(trailingOnly = TRUE)
 peer <- arguments[1]
@@ -25,7 +25,16 @@ if (peer == "blavaan") {
   )
   run <- timed(paste0("b", case$kind), c(common, settings))
   draws <- simplify2array(lapply(blavInspect(run$fit, "mcmc"), as.matrix))
-  result <- list(seconds = run$seconds, min_ess = min(apply(draws, 2, posterior::ess_bulk)))
+  table <- run$fit@ParTable
+  level <- if (is.null(table$level)) 1 else match(table$level, unique(table$level))
+  rows <- data.frame(
+    lhs = table$lhs, op = table$op, rhs = table$rhs, group = table$group, level = level,
+    mean = table$est, sd = table$se
+  )
+  result <- list(
+    seconds = run$seconds, min_ess = min(apply(draws, 2, posterior::ess_bulk)),
+    max_rhat = max(apply(draws, 2, posterior::rhat)), parameters = rows[table$free > 0, ]
+  )
 } else {
   settings <- list(dp = do.call(priors_for, as.list(case$priors)), verbose = FALSE)
   if (anyNA(data[intersect(names(data), all.names(str2expression(gsub("=~", "~", case$syntax))))])) {
@@ -34,4 +43,4 @@ if (peer == "blavaan") {
   timed("acfa", list("f =~ x1 + x2 + x3", lavaan::HolzingerSwineford1939, verbose = FALSE))
   result <- list(seconds = timed(paste0("a", case$kind), c(common, settings))$seconds)
 }
-cat(jsonlite::toJSON(result, auto_unbox = TRUE), "\n")
+cat(jsonlite::toJSON(result, auto_unbox = TRUE, digits = 6), "\n")

@@ -4,7 +4,8 @@
 
 FOLDER holds one JSON file for each case and its data under `data/`.
 A case has `kind`, `syntax`, `data`, `options` and `priors`; under `blavaan`, its `seconds`, `min_ess`
-and `parameters` (lhs, op, rhs, group, level, mean, sd); and `inlavaan_seconds`.
+and `parameters` (lhs, op, rhs, group, level, mean, sd); and `inlavaan_seconds`. `worked.py` writes
+such a folder without the peers' entries, and `--peer-library` with `--record` fills them in.
 """
 
 import argparse
@@ -21,15 +22,20 @@ import lavbridge as lb
 from lavbridge.bridge import lavaan
 
 
-def fit_case(case: dict, data: pd.DataFrame, backend: str, seed: int) -> tuple[lb.Fit, float]:
+NO_RESULT = {"seconds": float("nan"), "min_ess": float("nan")}
+
+
+def fit_case(
+    case: dict, data: pd.DataFrame, arguments: argparse.Namespace, seed: int
+) -> tuple[lb.Fit, float]:
     """One whole call, and its seconds. It pays for the trip to R, as a model's first fit does."""
     lavaan._remembered.cache_clear()
     started = time.perf_counter()
     fit = getattr(lb, case["kind"])(
         case["syntax"],
         data,
-        priors=lb.dpriors() | case["priors"],
-        backend=backend,
+        priors=None if arguments.own_priors else lb.dpriors() | case["priors"],
+        backend=arguments.backend,
         seed=seed,
         **case["options"],
     )
@@ -38,6 +44,8 @@ def fit_case(case: dict, data: pd.DataFrame, backend: str, seed: int) -> tuple[l
 
 def disagreement(table: pd.DataFrame, case: dict) -> dict[str, float]:
     """The largest gap between means, in blavaan's SDs, and between SDs, as a share of blavaan's."""
+    if "parameters" not in case["blavaan"]:
+        return {}
     theirs = pd.DataFrame(case["blavaan"]["parameters"]).query("sd > 0")
     theirs.loc[theirs["op"] == ":=", ["group", "level"]] = 0
     both = theirs.merge(
@@ -59,33 +67,35 @@ def time_peer(peer: str, path: Path, arguments: argparse.Namespace) -> dict[str,
         arguments.peer_library,
     ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    failed = {"seconds": float("nan"), "min_ess": float("nan")}
-    return failed if done.returncode else json.loads(done.stdout.splitlines()[-1])
+    return NO_RESULT if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
 
 def measure(path: Path, arguments: argparse.Namespace) -> dict[str, object]:
     """Medians over seeds, after one call that warms the process."""
-    case = json.loads(path.read_text())
+    case = {"blavaan": NO_RESULT} | json.loads(path.read_text())
+    if arguments.peer_library:
+        case["blavaan"] = time_peer("blavaan", path, arguments)
+        case["inlavaan_seconds"] = time_peer("INLAvaan", path, arguments)["seconds"]
+    if arguments.record:
+        path.write_text(json.dumps(case, indent=1))
     data = pd.read_csv(path.parent / "data" / case["data"])
-    fit_case(case, data, arguments.backend, 0)
-    runs = [fit_case(case, data, arguments.backend, seed) for seed in range(1, arguments.seeds + 1)]
+    fit_case(case, data, arguments, 0)
+    runs = [fit_case(case, data, arguments, seed) for seed in range(1, arguments.seeds + 1)]
     tables = [fit.parameters() for fit, _ in runs]
     speed = median(
         t.loc[t["free"], "ess_bulk"].min() / s for t, (_, s) in zip(tables, runs, strict=True)
     )
     seconds = median(seconds for _, seconds in runs)
     blavaan, inlavaan = case["blavaan"], case.get("inlavaan_seconds") or float("nan")
-    if arguments.peer_library:
-        blavaan, inlavaan = (
-            time_peer("blavaan", path, arguments),
-            time_peer("INLAvaan", path, arguments)["seconds"],
-        )
     return {
         "case": path.stem,
         "sampler": runs[0][0].backend,
         "converged": f"{sum(fit.converged for fit, _ in runs)}/{len(runs)}",
         "seconds": seconds,
         "ESS/s": speed,
+        "blavaan s": blavaan["seconds"],
+        "its ESS/s": blavaan["min_ess"] / blavaan["seconds"],
+        "its R-hat": blavaan.get("max_rhat"),
         "x blavaan": speed * blavaan["seconds"] / blavaan["min_ess"],
         "INLAvaan / ours": inlavaan / seconds,
     } | pd.DataFrame([disagreement(table, case) for table in tables]).max().to_dict()
@@ -101,9 +111,11 @@ def main() -> None:
     parser.add_argument(
         "--peer-library", help="an R library with blavaan and INLAvaan, to time them now"
     )
+    parser.add_argument("--record", action="store_true", help="keep their results in the cases")
+    parser.add_argument("--own-priors", action="store_true", help="our defaults, not blavaan's")
     parser.add_argument("--rscript", default="Rscript", help="the R that the peers were built for")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", lb.IdentificationWarning)
+    warnings.simplefilter("ignore", lb.LavbridgeWarning)
     paths = [arguments.folder / f"{name}.json" for name in arguments.cases] or sorted(
         arguments.folder.glob("*.json")
     )

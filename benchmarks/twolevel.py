@@ -4,11 +4,11 @@
 """
 
 import argparse
-import time
-import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from timing import report
 
 import lavbridge as lb
 
@@ -53,15 +53,7 @@ def main() -> None:
         "100 clusters of 20, 4 binary items": (binary, 1, {"ordered": True}),
     }
     for name, (data, factors, options) in cases.items():
-        with warnings.catch_warnings(action="ignore"):
-            lb.cfa(syntax(factors, 4), data, draws=10, warmup=10, **settings, **options)
-        started, cpu = time.perf_counter(), time.process_time()
-        fit = lb.cfa(syntax(factors, 4), data, **settings, **options)
-        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-        print(
-            f"{name}: {seconds:.2f} s ({cpu:.2f} s of CPU) on {fit.backend}, smallest ESS "
-            f"{fit.parameters()['ess_bulk'].min():.0f}, converged: {fit.converged}"
-        )
+        report(name, partial(lb.cfa, syntax(factors, 4), data, **settings, **options))
 
 
 if __name__ == "__main__":

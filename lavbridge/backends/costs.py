@@ -36,7 +36,8 @@ def responses_need_gibbs(spec: Spec, backend: str) -> bool:
 
 def dearest_grid(spec: Spec) -> float:
     """The cost of a gradient on a grid beyond which it is quicker to draw the y* behind the items."""
-    # A response says less about its y* where one category holds most of them, and mixing slows.
+    # A response says less about its y* where one category holds most of them. Mixing then slows,
+    # or cells must be held as quantiles, which is dear.
     commonest = max(
         counts.max() / counts.sum() for counts in spec.data.description.category_counts.values()
     )
