@@ -13,7 +13,7 @@ from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress
 from lavbridge.density.identification import flat_parameters, unidentified
 from lavbridge.density.mixture import is_accurate, label_completion, mixture_likelihood
-from lavbridge.density.mixture_modes import mixture_mode, spare_class
+from lavbridge.density.mixture_modes import mixture_mode, spare_class_gain
 from lavbridge.density.mode import Mode, chain_starts, polish, spread_around
 from lavbridge.density.quadrature import values_at
 from lavbridge.density.target import casewise_log_likelihoods, new_target
@@ -31,16 +31,16 @@ def mixture_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample
         )
     rngs = settings.generators()
     likelihood, mode = _likelihood_and_mode(spec, rngs[0])
-    spare = spare_class(spec, likelihood, mode.u)
+    gain = spare_class_gain(spec, likelihood, mode.u)
     for _ in range(3):
         sampler = _sampler(spec, likelihood, mode, settings, progress, rngs)
-        sample = run(spec, sampler, settings, persist=spare is None or bool(settings.draws))
+        sample = run(spec, sampler, settings, persist=not gain or bool(settings.draws))
         values = row_values(spec, as_rows(sample.parameters))
         if is_accurate(spec, likelihood, values):
             return replace(
                 sample,
                 unidentified=_unidentified(spec, likelihood, mode),
-                cautions=() if spare is None else (_too_many(spec, spare[1]),),
+                cautions=(_too_many(spec, gain),) if gain else (),
             )
         likelihood = mixture_likelihood(spec, values)
     raise ModelError(
@@ -97,6 +97,6 @@ def _too_many(spec: Spec, gain: float) -> str:
     k = spec.n_classes
     return (
         f"There may be too many classes: the data do not need all {k}, as BIC is lower by "
-        f"{gain:.1f} with one of them left out. A spare class is nearly empty or copies another, "
+        f"{gain:.1f} with one of them left out. A spare class tends to be empty or to copy another, "
         f"and its estimates say little. Try classes={k - 1}."
     )

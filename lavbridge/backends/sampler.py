@@ -76,7 +76,7 @@ def run(
 ) -> Sample:
     """Draw what the settings ask for or, if they leave it open, until the diagnostics pass.
 
-    Without `persist` the first batch is all: the model is already known to be in doubt.
+    Without `persist` the first batch is all, as for a model that is already known to be in doubt.
     """
     program = spec.program
     reference = (

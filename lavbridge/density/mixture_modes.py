@@ -40,26 +40,32 @@ def mixture_mode(spec: Spec, likelihood: Mixture, rng: Generator) -> Mode:
     return search.heaviest(sorted(peaks, key=lambda peak: -peak[1]))
 
 
-def spare_class(spec: Spec, likelihood: Mixture, mode: Floats) -> tuple[int, float] | None:
-    """The class, from 0, without which BIC would be lowest, and by how much; None if it would rise."""
-    k, leader = spec.n_classes, spec.relations.leader
-    if k == 1:
-        return None
-    classes: dict[int, set[int]] = {j: set() for j in spec.relations.parameters}
-    for j in leader:
-        classes.get(leader[j], set()).add(spec.rows[j].block)
-    own = [sum(blocks == {c} for blocks in classes.values()) for c in range(k)]
-    # Without the first class, the next one gives up the parameters that a reference lacks.
-    own[0] = max(own[0], min(own[1:]))
+def spare_class_gain(spec: Spec, likelihood: Mixture, mode: Floats) -> float:
+    """The most by which BIC falls without a class that chance could have made; zero if there is none.
+
+    BIC alone would also drop real classes that have many parameters. A class of d parameters that
+    fits noise lowers the deviance by about 2 d, and seldom by more than 3 d + 12.
+    """
+    if spec.n_classes == 1:
+        return 0.0
     full = log_likelihoods(new_target(spec, likelihood), values_at(spec, mode))[0][0]
-    gains = []
-    for c in range(k):
+    gain = 0.0
+    for c, d in enumerate(_own_parameters(spec)):
         target = new_target(spec, likelihood._replace(absent=c), spec.program.search)
         fewer = log_likelihoods(target, values_at(spec, climb(target, mode)[0]))[0][0]
-        gains.append(own[c] * math.log(len(likelihood.of_case)) - 2 * (full - fewer))
-    # Ties go to the last class, which is the smallest.
-    c = k - 1 - int(np.argmax(np.nan_to_num(np.round(gains[::-1]), nan=-np.inf)))
-    return (c, float(gains[c])) if gains[c] > 0 else None
+        if (deviance := 2 * float(full - fewer)) < 3 * d + 12:
+            gain = max(gain, d * math.log(len(likelihood.of_case)) - deviance)
+    return gain
+
+
+def _own_parameters(spec: Spec) -> list[int]:
+    """How many parameters the model loses with each class."""
+    classes: dict[int, set[int]] = {j: set() for j in spec.relations.parameters}
+    for j, leader in spec.relations.leader.items():
+        classes.get(leader, set()).add(spec.rows[j].block)
+    first, *rest = (sum(own == {c} for own in classes.values()) for c in range(spec.n_classes))
+    # Without the first class, the next one gives up the parameters that a reference lacks.
+    return [max(first, min(rest)), *rest]
 
 
 class _Search:
