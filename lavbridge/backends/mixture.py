@@ -13,7 +13,7 @@ from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress
 from lavbridge.density.identification import flat_parameters, unidentified
 from lavbridge.density.mixture import is_accurate, label_completion, mixture_likelihood
-from lavbridge.density.mixture_modes import mixture_mode, spare_class_gain
+from lavbridge.density.mixture_modes import TOO_MANY, mixture_mode, spare_class_gain
 from lavbridge.density.mode import Mode, chain_starts, polish, spread_around
 from lavbridge.density.quadrature import values_at
 from lavbridge.density.target import casewise_log_likelihoods, new_target
@@ -96,7 +96,7 @@ def _unidentified(spec: Spec, likelihood: Mixture, mode: Mode) -> tuple[str, ...
 def _too_many(spec: Spec, gain: float) -> str:
     k = spec.n_classes
     return (
-        f"There may be too many classes: the data do not need all {k}, as BIC is lower by "
+        f"{TOO_MANY}: the data do not need all {k}, as BIC is lower by "
         f"{gain:.1f} with one of them left out. A spare class tends to be empty or to copy another, "
         f"and its estimates say little. Try classes={k - 1}."
     )

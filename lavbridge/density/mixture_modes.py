@@ -21,6 +21,7 @@ from lavbridge.model.spec import Spec
 
 type Peak = tuple[Floats, float]  # u, and the log density there
 
+TOO_MANY = "There may be too many classes"
 _STARTS_A_CLASS, _MOST_ROUNDS = 8, 4  # a round has that many starts for each class
 _WANTED_REPEATS = 3  # rounds go on until the best height has been reached this often
 _SAME_HEIGHT = 0.05

@@ -10,9 +10,10 @@ import numpy as np
 
 from lavbridge.errors import ModelError, listing
 from lavbridge.model.auxiliary import Auxiliary, auxiliary_table, table_records
-from lavbridge.model.data import Cases, Data, Description, Moments
+from lavbridge.model.data import Cases, Data, Moments
 from lavbridge.model.graph import Graph
 from lavbridge.model.layout import Layout
+from lavbridge.model.left_out import DataLeftOut, changed
 from lavbridge.model.table import Role, Row
 
 type Record = dict[str, Any]
@@ -116,26 +117,23 @@ def with_membership(graph: Graph, rows: Sequence[Row], data: Data) -> Graph:
 
 def stacked(data: Data, k: int) -> Data:
     """The data of one group, repeated as k groups."""
-    about, moments = data.description, data.moments
-
-    def tiled(x: Any) -> Any:
-        return np.concatenate([x] * k)
-
-    summaries = map(tiled, (about.n, about.n_observed, about.mean, about.covariance))
-    return replace(
-        data,
-        group_labels=tuple(range(1, k + 1)),
-        description=Description(*summaries, about.n_patterns, about.category_counts),  # type: ignore[call-arg]
-        moments=Moments(
-            tiled(moments.center),
-            tiled(moments.root),
-            np.cumsum([0, *tiled(np.diff(moments.start))]),
-            np.repeat(np.arange(k), len(moments.group)),
-            tiled(moments.count),
-            tiled(moments.observed),
-        ),
-        cases=None if data.cases is None else stacked_cases(data.cases, k),
+    summaries = {
+        name: np.concatenate([getattr(data.description, name)] * k)
+        for name in ("n", "n_observed", "mean", "covariance")
+    }
+    labels, description = tuple(range(1, k + 1)), replace(data.description, **summaries)
+    data = changed(data, group_labels=labels, description=description)
+    if isinstance(data, DataLeftOut):
+        return data
+    moments = Moments(
+        center=np.tile(data.moments.center, (k, 1)),
+        root=np.tile(data.moments.root, (k, 1)),
+        start=np.cumsum(np.append(0, np.tile(np.diff(data.moments.start), k))),
+        group=np.repeat(np.arange(k), len(data.moments.group)),
+        count=np.tile(data.moments.count, k),
+        observed=np.tile(data.moments.observed, (k, 1)),
     )
+    return replace(data, moments=moments, cases=data.cases and stacked_cases(data.cases, k))
 
 
 def stacked_cases(cases: Cases, k: int) -> Cases:

@@ -15,6 +15,7 @@ from lavbridge.model.degenerate import check_groups
 from lavbridge.model.delta import check_scales
 from lavbridge.model.graph import Graph, path_graph
 from lavbridge.model.layout import Layout
+from lavbridge.model.left_out import changed
 from lavbridge.model.links import ITEM_UNITS, checked_link
 from lavbridge.model.priors import Prior
 from lavbridge.model.program import Program, write_program
@@ -112,7 +113,7 @@ def assemble(
     """Build a model without R. `held` gives priors by row name, in place of recomputed defaults."""
     link, classes, given = checked_link(layout.options, data), layout.options.classes, data
     if classes is not None:
-        data = stacked(replace(data, cases=None), classes)
+        data = stacked(changed(data, cases=None), classes)
     rows, covariates = table_rows(layout if classes is None else with_logits(layout, data), data)
     relations = relate(rows, layout)
     graph = replace(path_graph(rows, covariates, data), thresholds_rise=link != "gpcm")

@@ -5,7 +5,6 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy import special, stats
-from tests.support import mixtures
 
 import lavbridge as lb
 from lavbridge.density.labelling import Labelling
@@ -13,6 +12,7 @@ from lavbridge.density.mixture import memberships, mixture_likelihood
 from lavbridge.density.orientation import aligned
 from lavbridge.density.target import casewise_log_likelihoods, log_densities, new_target
 from lavbridge.density.values import constrain, row_values
+from tests.support import mixtures
 
 DATA = mixtures.factor(60, 1).assign(w=np.random.default_rng(0).normal(3, 2, 60).round())
 HOLED = mixtures.with_holes(DATA, ["x1", "x2", "x3", "u1", "u2", "u3"], 0.25)

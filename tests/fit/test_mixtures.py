@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from tests.support import mixtures
-from tests.support.agreement import assert_same_posterior
 
 import lavbridge as lb
+from tests.support import mixtures
+from tests.support.agreement import assert_same_posterior
 
 WAVES = ["y1", "y2", "y3", "y4"]
 GROWTH = mixtures.with_holes(mixtures.growth(300, 1, slope=1.0), WAVES, 0.15)

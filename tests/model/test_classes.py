@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy import stats
-from tests.support import mixtures
 
 import lavbridge as lb
 from lavbridge.density.values import constrain, evaluate
+from tests.support import mixtures
 
 DATA = mixtures.factor(200, 1, 6).assign(year=np.random.default_rng(0).normal(2000, 5, 200))
 FACTOR = "f =~ x1 + x2 + x3"

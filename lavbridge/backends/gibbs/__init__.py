@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from lavbridge.backends.tuning import gains, thinning
 from lavbridge.backends.workers import Progress, run_chains
 from lavbridge.density.completions import Completion, with_threshold_steps
 from lavbridge.density.dependence import Dependence
+from lavbridge.density.mirrors import with_likely_mirrors
 from lavbridge.density.mode import Mode, rough_sd
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
@@ -75,7 +77,12 @@ class GibbsSampler:
         """Learn where proposals fail and which directions are slow, then how much to thin."""
         given, chains = self._settings.warmup, self._settings.chains
         first = max(50, 4 * len(self.mode) // chains) if given is None else given // 2
+        # Jumps would pass for long steps, and which are likely shows only once the data are completed.
+        mirrors = self._completions[0].target.mirrors
+        self._set_mirrors(mirrors[:0])
         steps = np.diff(self._warm(first), axis=1).reshape(-1, len(self.mode))
+        completed = self._completions[0].target._replace(mirrors=mirrors)
+        self._set_mirrors(with_likely_mirrors(completed, self.mode).mirrors)
         accepted = np.mean([state.accepted for state in self._states], axis=0)
         for state in self._states:
             state.sliced[:] = accepted <= _GOOD_ACCEPTANCE * self._plan.n_sweeps * first
@@ -96,6 +103,11 @@ class GibbsSampler:
     def draw(self, n: int) -> Batch:
         """Continue each chain."""
         return Batch(constrain(self._tape, self._run("sampling", np.zeros(n), self._thin))[0], {})
+
+    def _set_mirrors(self, mirrors: Floats) -> None:
+        self._completions = [
+            replace(own, target=own.target._replace(mirrors=mirrors)) for own in self._completions
+        ]
 
     def _slow_directions(self, steps: Floats) -> Floats:
         """Where a sweep's steps are short beside the posterior's width, and where it takes none."""

@@ -1,4 +1,4 @@
-"""An iteration: a completion, one or more sweeps through the conditional steps, and a leap."""
+"""An iteration: a completion, one or more sweeps through the conditional steps, a leap and a jump."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.kernels.completion import redraw, settle
+from lavbridge.kernels.density import jump
 from lavbridge.kernels.gibbs.coefficients import (
     draw_coefficients,
     weigh_collapsed,
@@ -73,4 +74,5 @@ def advance(
         settle(unseen, target)
         invert(target.tape, target.slots, u)
         leap(slow, target, u, gains[s // thin], rng)
+        jump(target, u, rng)
         copy(u, draws[s // thin])

@@ -16,9 +16,12 @@ from lavbridge.density.mixture import (
     mixture_likelihood,
     prior_memberships,
 )
+from lavbridge.density.mixture_modes import TOO_MANY
+from lavbridge.density.patterns import cases_of
 from lavbridge.density.values import as_rows, evaluate
 from lavbridge.model.classes import stacked_cases
 from lavbridge.model.data import Cases
+from lavbridge.model.left_out import rows_if_any
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
@@ -39,7 +42,9 @@ class Mixture(Family):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self.traits = frozenset({Trait.PATHS, *[Trait.LINK_SCALE] * (spec.link != "gpcm")})
+        self.traits = frozenset(
+            {Trait.PATHS, Trait.NORMAL_FACTORS, *[Trait.LINK_SCALE] * (spec.link != "gpcm")}
+        )
 
     @cached_property
     def _within(self) -> Chained:
@@ -58,6 +63,10 @@ class Mixture(Family):
         """Classes count from 1."""
         return "Class", tuple(range(1, self.spec.n_classes + 1))
 
+    def reported(self, values: Floats) -> Floats:
+        """As within a class."""
+        return self._within.reported(values)
+
     def as_variances(self, values: Floats) -> Floats:
         """As within a class."""
         return self._within.as_variances(values)
@@ -75,18 +84,19 @@ class Mixture(Family):
             "Number of classes": str(k),
             "Class shares": ", ".join(f"{share:.3f}" for share in shares),
         }
-        has_rows = posterior.parts[0].spec.data.cases is not None
+        has_rows = rows_if_any(posterior.parts[0].spec.data) is not None
         if k > 1 and has_rows and not posterior.sample.prior_only:
-            facts["Entropy"] = f"{np.mean([_entropy(part) for part in posterior.parts]):.3f}"
+            facts["Entropy"] = f"{np.mean([_entropy(part) for part in posterior.shares]):.3f}"
         return facts
 
     def cautions(self, posterior: Posterior) -> list[str]:
         """A class too many shows at the mode or, failing that, as one that the draws empty."""
-        if posterior.sample.cautions or posterior.sample.prior_only:
-            return list(posterior.sample.cautions)
+        found = super().cautions(posterior)
+        if posterior.sample.prior_only or any(text.startswith(TOO_MANY) for text in found):
+            return found
         sizes = np.quantile(_shares(posterior), 0.25, axis=(0, 1)) * self.spec.data.description.n[0]
-        return [
-            f"There may be too many classes: class {c + 1} is nearly empty, so its estimates rest "
+        return found + [
+            f"{TOO_MANY}: class {c + 1} is nearly empty, so its estimates rest "
             f"on the priors or on an outlier. Try classes={self.spec.n_classes - 1}."
             for c in np.flatnonzero(sizes < _FEWEST_ROWS)[-1:]
         ]
@@ -94,7 +104,9 @@ class Mixture(Family):
     def derived(self, posterior: Posterior) -> dict[str, dict[str, Floats]]:
         """Each class's share."""
         shares = posterior.stack(_shares)
-        at_means = self.spec.graph.logit_center.size and posterior.parts[0].spec.data.cases is None
+        at_means = self.spec.graph.logit_center.size and not rows_if_any(
+            posterior.parts[0].spec.data
+        )
         title = "Class Shares" + " at the Covariates' Means" * bool(at_means)
         if self.spec.n_classes == 1:
             return {}
@@ -115,15 +127,6 @@ class Mixture(Family):
             axis=1
         )
         return np.where(as_drawn, np.logaddexp.reduce(densities - densities[0]), -np.inf)
-
-    def relabelled(self, parameters: Floats, like: Floats) -> Floats:
-        """One order for all draws: the one that most of them want."""
-        labelling, draws = Labelling(self.spec), as_rows(parameters)
-        some = draws[:: 1 + len(draws) // 50]
-        pivots = as_rows(like)[:: 1 + like[..., 0].size // 5]
-        wanted = np.concatenate([labelling.orders(some, pivot) for pivot in pivots])
-        orders, votes = np.unique(wanted, axis=0, return_counts=True)
-        return labelling.permuted(parameters, orders[votes.argmax()])
 
     def classes(self, posterior: Posterior, cases: Cases) -> pd.DataFrame:
         """Averaged over the draws."""
@@ -186,7 +189,7 @@ def _mixed_chances(term: Term, weights: Floats, node: int, rows: Ints) -> Floats
 
 @remembered
 def _as_groups(posterior: Posterior) -> Posterior:
-    return Posterior(posterior.spec.as_groups(), posterior.sample)
+    return Posterior(posterior.spec.as_groups(), posterior.sample, share=posterior.share)
 
 
 @remembered
@@ -194,8 +197,8 @@ def _shares(posterior: Posterior) -> Floats:
     """(chain, draw, class): averaged over the rows' covariates or, without rows, at their means."""
     spec, values = posterior.spec, as_rows(posterior.values)
     x = np.append(1.0, spec.graph.logit_center)[None]
-    if spec.data.cases is not None and x.size > 1:
-        x = class_covariates(spec, spec.data.cases)
+    if x.size > 1 and (cases := rows_if_any(spec.data)):
+        x = class_covariates(spec, cases)
     settings, counts = np.unique(x, axis=0, return_counts=True)
     parts = np.array_split(values, min(len(values), 1 + len(values) * len(settings) // 2**18))
     shares = np.concatenate([prior_memberships(spec, part, settings) @ counts for part in parts])
@@ -205,7 +208,6 @@ def _shares(posterior: Posterior) -> Floats:
 @remembered
 def _entropy(posterior: Posterior) -> float:
     """The relative entropy: 1 if every row's class is certain, and 0 if all are equally likely."""
-    assert posterior.spec.data.cases is not None
-    chances = posterior.family.classes(posterior, posterior.spec.data.cases).to_numpy()
+    chances = posterior.family.classes(posterior, cases_of(posterior.spec)).to_numpy()
     mean = np.mean(np.sum(chances * np.log(np.maximum(chances, 1e-300)), axis=1))
     return float(1 + mean / np.log(chances.shape[1]))
