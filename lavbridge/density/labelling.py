@@ -114,11 +114,16 @@ class Labelling:
         rows, graph, out = self._spec.rows, self._spec.graph, values.copy()
         cells = [(j, row) for j, row in enumerate(rows) if row.is_cell]
         scale = {name: np.sqrt(out[..., j] / rows[j].value) for name, j in self._scales.items()}
+        first = graph.paths[graph.paths[:, 1] == 0, 0]
+        # A factor follows the scale of its marker.
+        for row in (rows[j] for j in first[::-1] if not rows[j].free):
+            if row.target in scale and row.source in graph.latent:
+                scale.setdefault(row.source, scale[row.target])
         for j, row in cells if scale else ():
             source = 1.0 if row.op in ("~1", "|") else scale.get(row.source, 1.0)
             out[..., j] *= (1 / source if row.op == "~~" else source) / scale.get(row.target, 1.0)
         origin = {name: out[..., j] - rows[j].value for name, j in self._origins.items()}
-        for j in graph.paths[graph.paths[:, 1] == 0, 0]:
+        for j in first:
             if rows[j].target in origin:
                 origin[rows[j].target] += out[..., j] * origin.get(rows[j].source, 0.0)
         intercept = {(row.block, row.lhs): j for j, row in cells if row.op == "~1"}

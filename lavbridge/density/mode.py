@@ -35,8 +35,8 @@ def find_mode(spec: Spec, likelihood: Any, rng: Generator, program: Program | No
     program = program or spec.program
     target = new_target(spec, likelihood, program.search)
     first, cost = valid_point(spec, target, program, rng), gradient_cost(target)
-    multimodal = spec.graph.latent or spec.graph.has_loop or spec.relations.nonlinear
-    multimodal = multimodal or spec.family is Family.CDM
+    has_unseen = bool(spec.graph.latent) or spec.family is Family.CDM
+    multimodal = has_unseen or spec.graph.has_loop or spec.relations.nonlinear
     n_others = 0 if not multimodal or cost > 2000 else 1 if cost > 300 else 2
     others = spread_around(
         target, first, np.diag(0.4 / program.spread), n_others, rng, slack=np.inf

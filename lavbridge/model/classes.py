@@ -117,7 +117,7 @@ def with_membership(graph: Graph, rows: Sequence[Row], data: Data) -> Graph:
 
 def stacked(data: Data, k: int) -> Data:
     """The data of one group, repeated as k groups."""
-    summaries = {
+    summaries: dict[str, Any] = {
         name: np.concatenate([getattr(data.description, name)] * k)
         for name in ("n", "n_observed", "mean", "covariance")
     }

@@ -96,7 +96,7 @@ def test_items_beside_a_continuous_indicator(link, cdf):
     [
         ("x1 ~ w; x2 ~~ c(a, b, d)*x2", {"class_covariates": "w"}),
         (FACTOR + "; x4 ~ f", {}),
-        (FACTOR + "; x4 ~ f", {"std_lv": True, "group_equal": ["loadings", "intercepts"]}),
+        (FACTOR + "; f ~ w", {"std_lv": True, "group_equal": ["loadings", "intercepts"]}),
         (FACTOR, {"std_lv": True, "group_equal": []}),
         ("u1 | t1; u2 | t1", {}),
         (ITEMS, {"ordered": True}),

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import lavbridge as lb
@@ -54,10 +55,10 @@ def test_classes_shares_and_entropy(fit):
 
 def test_scores_and_their_draws_agree(fit):
     scores, draws = fit.scores(GROWTH.iloc[:20]), fit.score_draws(GROWTH.iloc[:20])
-    by_row = draws["s"].groupby(level=-1, sort=False)
-    n = len(draws) / 20
-    assert ((by_row.mean() - scores.s).abs() < 4.5 * scores.s_sd / np.sqrt(n / 2)).all()
-    np.testing.assert_allclose(by_row.std(), scores.s_sd, rtol=0.15)
+    slopes = draws["s"]
+    error = scores.s_sd / np.sqrt(slopes.shape[1])
+    assert ((slopes.mean(axis=1) - scores.s).abs() < 4.5 * error).all()
+    np.testing.assert_allclose(slopes.std(axis=1), scores.s_sd, rtol=0.08)
 
 
 def test_simulated_rows_follow_their_covariates(fit):
@@ -112,36 +113,24 @@ def test_a_constraint_names_the_classes():
     assert_recovers(fit, {"y4~1": 6.6, "y4~1.g2": 1.6})
 
 
-class TestAgainstAGrid:
-    """Eight rows and three parameters: classes swap and empty all the time."""
+@pytest.mark.filterwarnings("ignore::lavbridge.errors.LavbridgeWarning")
+@pytest.mark.parametrize("backend", ["nuts", "gibbs"])
+def test_eight_rows_against_a_grid(backend):
+    """With so few rows, the classes swap and empty all the time."""
+    rows, axis = np.array([-1.9, -1.2, -0.8, -0.3, 0.4, 1.5, 2.1, 2.6]), np.linspace(-10, 10, 81)
+    first, second, odds = np.meshgrid(axis, axis, axis, indexing="ij", sparse=True)
+    mass = stats.norm.pdf(first, 0, 2) * stats.norm.pdf(second, 0, 2) * stats.norm.pdf(odds, 0, 2.5)
+    share = special.expit(odds)
+    for y in rows:
+        mass *= (1 - share) * stats.norm.pdf(y, first) + share * stats.norm.pdf(y, second)
+    exact = (mass * share * (1 - share) * (first - second) ** 2).sum() / mass.sum()
 
-    Y = np.array([-1.9, -1.2, -0.8, -0.3, 0.4, 1.5, 2.1, 2.6])
-
-    @pytest.fixture(scope="class")
-    def model(self):
-        frame, priors = pd.DataFrame({"y": self.Y}), {"nu": "normal(0,2)"}
-        return lb.Model("y ~~ c(1, 1)*y", frame, classes=2, priors=priors)
-
-    @pytest.fixture(scope="class")
-    def exact(self):
-        axis = np.linspace(-10, 10, 81)
-        first, second, odds = np.meshgrid(axis, axis, axis, indexing="ij", sparse=True)
-        mass = stats.norm.pdf(first, 0, 2) * stats.norm.pdf(second, 0, 2)
-        mass, share = mass * stats.norm.pdf(odds, 0, 2.5), special.expit(odds)
-        for y in self.Y:
-            mass *= (1 - share) * stats.norm.pdf(y, first) + share * stats.norm.pdf(y, second)
-        spread = share * (1 - share) * (first - second) ** 2
-        return np.log(mass.sum() * 0.25**3), (mass * spread).sum() / mass.sum()
-
-    @pytest.mark.filterwarnings("ignore::lavbridge.errors.LavbridgeWarning")
-    @pytest.mark.parametrize("backend", ["nuts", "gibbs"])
-    def test_posterior_and_marginal_likelihood(self, model, exact, backend):
-        from arviz_stats.base import array_stats
-
-        fit = model.sample(backend=backend, draws=2000, **RUN)
-        draws = fit.draws()
-        share, gap = special.expit(draws["class~1.g2"]), draws["y~1"] - draws["y~1.g2"]
-        spread = (share * (1 - share) * gap**2).to_numpy().reshape(4, -1)
-        assert abs(spread.mean() - exact[1]) < 4.5 * array_stats.mcse(spread)
-        assert (np.sign(gap) == np.sign(gap.mean())).mean() > 0.9
-        assert fit.fit_measures()["margloglik"] == pytest.approx(exact[0], abs=0.1)
+    frame, priors = pd.DataFrame({"y": rows}), {"nu": "normal(0,2)"}
+    model = lb.Model("y ~~ c(1, 1)*y", frame, classes=2, priors=priors)
+    fit = model.sample(backend=backend, draws=2000, **RUN)
+    draws = fit.draws()
+    share, gap = special.expit(draws["class~1.g2"]), draws["y~1"] - draws["y~1.g2"]
+    between = (share * (1 - share) * gap**2).to_numpy().reshape(4, -1)
+    assert abs(between.mean() - exact) < 4.5 * array_stats.mcse(between)
+    assert (np.sign(gap) == np.sign(gap.mean())).mean() > 0.9
+    assert fit.fit_measures()["margloglik"] == pytest.approx(np.log(mass.sum() * 0.25**3), abs=0.1)

@@ -90,12 +90,12 @@ class Mixture(Family):
         return facts
 
     def cautions(self, posterior: Posterior) -> list[str]:
-        """A class too many shows at the mode or, failing that, as one that the draws empty."""
-        found = super().cautions(posterior)
-        if posterior.sample.prior_only or any(text.startswith(TOO_MANY) for text in found):
-            return found
+        """A class that the draws empty, unless the check at the mode has already found one spare."""
+        sample = posterior.sample
+        if sample.prior_only or any(text.startswith(TOO_MANY) for text in sample.cautions):
+            return []
         sizes = np.quantile(_shares(posterior), 0.25, axis=(0, 1)) * self.spec.data.description.n[0]
-        return found + [
+        return [
             f"{TOO_MANY}: class {c + 1} is nearly empty, so its estimates rest "
             f"on the priors or on an outlier. Try classes={self.spec.n_classes - 1}."
             for c in np.flatnonzero(sizes < _FEWEST_ROWS)[-1:]
