@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import pickle
 import re
 import shutil
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ from typing import Any
 
 from lavbridge.errors import LavbridgeError, listing
 from lavbridge.many.outcome import Outcome
-from lavbridge.many.unpickling import load_data
+from lavbridge.many.plain_data import dump_data, load_data
 from lavbridge.posterior.files.atomic import PathLike, replacing
 
 _JOB, _LOCK, _DRAFT = "lavbridge-job.json", "lavbridge-job.lock", ".lavbridge-"
@@ -51,8 +50,7 @@ class Checkpoint:
         if outcome.failed and outcome.value.transient:
             return
         try:
-            payload = pickle.dumps(tuple(outcome))
-            load_data(payload)
+            payload = dump_data(tuple(outcome))
         except Exception as error:
             raise LavbridgeError(
                 f"A checkpoint cannot hold what keep returned ({error}). Return numbers, text, "

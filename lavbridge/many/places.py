@@ -11,7 +11,6 @@ import signal
 import threading
 import time
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Protocol
@@ -70,7 +69,7 @@ class Processes:
         self._pool, self._spare = _Pool(n), _Pool(1)
 
     def room(self) -> int:
-        return 3 * self._pool.size
+        return 2 * self._pool.size + 1  # the length of loky's queue
 
     def submit(self, item: Any, settings: Settings) -> Future[Any]:
         return self._pool.submit(self._work, packed(item), settings)
@@ -146,28 +145,37 @@ class _Pool:
     def __init__(self, size: int) -> None:
         self.size = size
         self._executor: Any = None
+        self._latest: Future[Any] = Future()
 
     def submit(self, *task: Any) -> Future[Any]:
-        if self._executor is not None:
-            with suppress(BrokenExecutor):
-                return self._executor.submit(_execute, installed_version(), *task)
-        self._start()
-        return self._executor.submit(_execute, installed_version(), *task)
+        if self._executor is None:
+            self._start()
+        try:
+            self._latest = self._executor.submit(_execute, installed_version(), *task)
+        except BrokenExecutor:
+            self.close()
+            return self.submit(*task)
+        return self._latest
 
     def close(self) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
+        if self._executor is None:
+            return
+        # loky's manager raises a KeyError if it is stopped while a task is not yet in its queue.
+        for _ in range(100):
+            if not (self._latest.running() or self._latest.done()):
+                time.sleep(0.01)
+        self._executor.shutdown(kill_workers=True)
         self._executor = None
 
     def _start(self) -> None:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        self.close()
         self._executor = ProcessPoolExecutor(
             self.size, initializer=_follow, initargs=(os.getpid(),)
         )
         try:
-            self._executor.submit(int).result()
+            self._latest = self._executor.submit(int)
+            self._latest.result()
         except (BrokenExecutor, AssertionError, OSError) as error:
             raise SetupError(f"Worker processes cannot start ({error}). Use cores=1.") from error
 

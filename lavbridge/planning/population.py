@@ -94,7 +94,6 @@ def read_population(
     values = np.array([row.value for row in spec.rows])
     if spec.link == "probit" and cluster is None:
         _give_unit_variances(spec, values, _items_without_residual(layout, n_categories))
-    _check_thresholds(spec, values)
     set_defined(spec, values)
     return Population(spec, values)
 
@@ -206,10 +205,3 @@ def _give_unit_variances(spec: Spec, values: Floats, items: set[tuple[int, str]]
                     f"population leaves no room in that for its residual. Use smaller values, or "
                     f"give the residual variance, as in {name} ~~ 1*{name}."
                 )
-
-
-def _check_thresholds(spec: Spec, values: Floats) -> None:
-    cuts = {(block, node, k): values[row] for row, block, node, k in spec.graph.thresholds.tolist()}
-    for (block, node, k), cut in cuts.items():
-        if spec.graph.thresholds_rise and k and cut <= cuts[block, node, k - 1]:
-            raise ModelError(f"The population's thresholds of {spec.graph.nodes[node]} must rise.")

@@ -1,8 +1,9 @@
-"""Reads a pickle that may hold only data: numbers, text, containers, arrays, frames and fits.
+"""Pickles that may hold only data: numbers, text, containers, arrays, frames and fits.
 
 An ordinary pickle can call any function, so opening someone's checkpoint would run their code.
 """
 
+import copyreg
 import dataclasses
 import io
 import pickle
@@ -12,7 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lavbridge.errors import LavbridgeError, LavbridgeWarning
 from lavbridge.fit import Fit
+from lavbridge.posterior.draws import Posterior
 
 _NAMED = {
     "builtins": "bool bytearray bytes complex dict float frozenset int list range set slice str tuple",
@@ -50,9 +53,29 @@ _LIBRARY_KINDS = (
 )
 
 
+def dump_data(value: Any) -> bytes:
+    """Raises an error for a value that `load_data` would refuse."""
+    stream = io.BytesIO()
+    _Bare(stream).dump(value)
+    load_data(stream.getvalue())
+    return stream.getvalue()
+
+
 def load_data(payload: bytes) -> Any:
     """Raises a `pickle.UnpicklingError` that names the first thing which is not plain data."""
     return _DataOnly(io.BytesIO(payload)).load()
+
+
+class _Bare(pickle.Pickler):
+    """Leaves out what a fit has cached, and the tracebacks that Dask has pickle add to errors."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Posterior):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return copyreg.__newobj__, (type(value),), fields  # type: ignore[attr-defined]
+        if isinstance(value, LavbridgeError | LavbridgeWarning):
+            return value.__reduce__()
+        return NotImplemented
 
 
 class _DataOnly(pickle.Unpickler):
