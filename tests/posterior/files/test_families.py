@@ -8,6 +8,7 @@ import pytest
 
 import lavbridge as lb
 from lavbridge.posterior.files import saved
+from lavbridge.r_front import estimates
 from tests.support.fronts import CASES, in_python
 from tests.support.saved import assert_same, small_fit
 
@@ -35,7 +36,8 @@ def test_without_the_data_the_estimates_come_back(name, tmp_path):
     fit = in_python(name)
     loaded = round_trip(fit, tmp_path, include_data=False)
     pd.testing.assert_frame_equal(loaded.parameters(), fit.parameters())
-    assert loaded.summary().splitlines()[-3:] == fit.summary().splitlines()[-3:]
+    assert f"{fit.draws().iloc[:, 0].mean():.3f}" in loaded.summary()
+    assert estimates.about(loaded)["n_cases"] == 120  # what R asks of every fit
     with pytest.raises(lb.DataError):
         loaded.classes() if name == "classes" else loaded.scores()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lavbridge.errors import LavbridgeError
-from lavbridge.posterior.beside_lavaan import compare_lavaan, why_not_lavaan
+from lavbridge.posterior.beside_lavaan import compare_lavaan
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS, Trait
 from lavbridge.posterior.files.report.blocks import Block, Text, table
@@ -35,7 +35,7 @@ def estimates(posterior: Posterior) -> Iterator[Block]:
         f"Each parameter's mean, standard deviation and 95% credible interval{also}. A row without "
         "an interval was fixed, not estimated."
     )
-    if not (posterior.sample.prior_only or why_not_lavaan(posterior)):
+    if Trait.NORMAL in posterior.family.traits and not posterior.sample.prior_only:
         theirs, remarks = _lavaans(posterior)
         yield from remarks
         if theirs is not None:
