@@ -21,7 +21,6 @@ import pandas as pd
 import lavbridge as lb
 from lavbridge.bridge import lavaan
 
-
 NO_RESULT = {"seconds": float("nan"), "min_ess": float("nan")}
 
 
