@@ -15,8 +15,12 @@ def problems(posterior: Posterior) -> list[str]:
 
 
 def cautions(posterior: Posterior) -> list[str]:
-    """What the model's family has to say against the fit, such as that a class is empty."""
-    return _of_each(posterior, lambda part: part.family.cautions(part))
+    """What the sampler and the model's family have against the fit, such as that a class is empty."""
+
+    def of(part: Posterior) -> list[str]:
+        return list(dict.fromkeys([*part.sample.cautions, *part.family.cautions(part)]))
+
+    return _of_each(posterior, of)
 
 
 def _of_each(posterior: Posterior, sentences: Callable[[Posterior], list[str]]) -> list[str]:

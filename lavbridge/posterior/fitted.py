@@ -7,7 +7,7 @@ from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.graph import Graph
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.families.base import Trait
+from lavbridge.posterior.families.chained import Chained
 from lavbridge.posterior.people.unseen import node_draws, reported_values
 
 
@@ -18,7 +18,11 @@ def fitted_responses(posterior: Posterior, cases: Cases, noise: bool) -> Floats:
     appears as its continuous response.
     """
     spec, graph, values = posterior.spec, posterior.spec.graph, reported_values(posterior)
-    posterior.family.require(Trait.NORMAL, "Fitted responses", "Use predict() or simulate().")
+    family, instead = posterior.family, "Use predict() or simulate()."
+    if not isinstance(family, Chained):
+        raise family.refusal("A fitted response", "a row has no one equation", instead)
+    if noise and spec.link != "probit":
+        raise family.refusal("A predicted y*", "its residual is not normal", instead)
     if graph.n_levels > 1:
         raise ModelError("Fitted responses are not available for two-level models.")
     p, rng = len(graph.observed), posterior.generator("fitted responses")

@@ -175,7 +175,7 @@ def _lines(rows: list[tuple[Row, list[str]]], dependent: set[tuple[int, str]]) -
         return "." if row.op in ("~~", "~1") and (row.block, name) in dependent else ""
 
     def is_paired(row: Row) -> bool:
-        return row.op in ("=~", "~") or (row.op == "~~" and row.lhs != row.rhs)
+        return row.is_cell and (row.op in ("=~", "~") or row.role is Role.COVARIANCE)
 
     lines = []
     for lhs, members in groupby(rows, lambda member: member[0].lhs):

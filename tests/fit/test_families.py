@@ -1,6 +1,5 @@
 """Every method of a fit, on every family: a right answer, or a refusal by name."""
 
-import dataclasses
 import warnings
 from functools import cache
 
@@ -8,9 +7,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, ndtr
 
 import lavbridge as lb
 from lavbridge.bridge import lavaan
+from lavbridge.posterior.families import chained
 from lavbridge.posterior.measures import (
     likelihood,
     polychoric,
@@ -19,6 +20,7 @@ from lavbridge.posterior.measures import (
     saturated,
     simulator,
 )
+from lavbridge.posterior.plots import parameters as plots_of_parameters
 
 ITEMS = ["u1", "u2", "u3", "u4"]
 FACTOR = "f =~ " + " + ".join(ITEMS)
@@ -100,7 +102,9 @@ def forbid(*_, **__):
 @pytest.mark.filterwarnings("ignore::lavbridge.LavbridgeWarning")  # the draws are few
 @pytest.mark.parametrize("name", REFUSED)
 def test_every_method_answers_or_refuses(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(replicated, "_MOST_DRAWS", 10)
+    monkeypatch.setattr(replicated, "_MOST_DRAWS", 5)
+    monkeypatch.setattr(chained, "_MOST_ORDINAL_DRAWS", 40)
+    monkeypatch.setattr(plots_of_parameters, "_PRIOR_DRAWS", 50)
     if name in MODELS:
         monkeypatch.setattr(saturated, "_maximize", forbid)
         monkeypatch.setattr(polychoric, "_probit", forbid)
@@ -108,7 +112,7 @@ def test_every_method_answers_or_refuses(name, tmp_path, monkeypatch):
         monkeypatch.setattr(ppp, "_Block", forbid)
         monkeypatch.setattr(lavaan, "estimates", forbid)
         monkeypatch.setattr(lavaan, "lavaan_object", forbid)
-    fit, refused = lb.Fit(replace_posterior(fitted(name))), set()
+    fit, refused = fitted(name), set()
     given = arguments(fit, tmp_path)
     # The report only gathers the other methods' results, and has its own test on each family.
     for method in {name for name in dir(lb.Fit) if name[0] != "_"} - {"report"}:
@@ -125,11 +129,6 @@ def test_every_method_answers_or_refuses(name, tmp_path, monkeypatch):
     measures = fit.fit_measures()
     assert set(measures.index[measures.isna()]) == set(measures.attrs["notes"])
     assert 0 <= measures["ppp"] <= 1
-
-
-def replace_posterior(fit):
-    """A copy that remembers no results."""
-    return dataclasses.replace(fit._posterior)
 
 
 @pytest.mark.parametrize("name", OF_ITEMS)
@@ -159,6 +158,31 @@ def test_cases_taken_in_parts_have_the_same_likelihood(name, monkeypatch):
     whole = fitted(name).log_likelihood()
     monkeypatch.setattr(likelihood, "_PART_CELLS", 120 * (70 if name not in OF_ITEMS else 9))
     assert np.allclose(fitted(name).log_likelihood(), whole, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["classes", "cdm"])
+def test_margloglik_is_the_likelihoods_mean_over_the_prior(name):
+    """That sums over the labellings of classes, and allows for the order of guess and slip."""
+    data = people()[ITEMS][1:25]
+    model = lb.cdm_model(data, Q) if name == "cdm" else lb.Model(MODELS[name][0], data, classes=2)
+    prior = model.sample_prior(chains=1, draws=60_000, seed=1).draws()
+    if name == "cdm":
+        share = prior["prevalence.skill"].to_numpy()
+        right = [prior.filter(like="guess"), 1 - prior.filter(like="slip")]
+    else:
+        share = expit(prior["class~1.g2"].to_numpy())
+        right = [ndtr(-prior.filter(regex=ending)) for ending in ("t1$", "t1.g2")]
+    y = data.to_numpy().T
+    within = [
+        np.exp(np.log(p) @ y + np.log1p(-p) @ (1 - y)) for p in np.clip(right, 1e-9, 1 - 1e-9)
+    ]
+    each = ((1 - share[:, None]) * within[0] + share[:, None] * within[1]).prod(axis=1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", lb.LavbridgeWarning)  # so few rows barely show two classes
+        estimate, error = model.sample(chains=2, draws=1000, seed=1, cores=1).margloglik()
+    both = np.hypot(error, each.std() / each.mean() / np.sqrt(len(each)))
+    assert both < np.log(2) / 4
+    assert estimate == pytest.approx(np.log(each.mean()), abs=3 * both)
 
 
 def test_a_refusal_names_the_result_and_the_family():

@@ -8,7 +8,8 @@ import pytest
 
 import lavbridge as lb
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.measures import replicated
+from lavbridge.posterior.families import chained
+from lavbridge.posterior.measures import loo, replicated
 from lavbridge.posterior.pooling import pool
 
 NAMES = [f"y{j}" for j in range(6)]
@@ -70,7 +71,9 @@ def test_a_mirrored_and_longer_run_is_turned_and_counts_the_same(fit):
     assert np.allclose(pool([first, longer], 1).values, fit._posterior.values[:8])
 
 
-def test_results_on_rows_come_from_each_imputations_own(fit):
+def test_results_on_rows_come_from_each_imputations_own(fit, monkeypatch):
+    monkeypatch.setattr(chained, "_ROW_VISITS", 800 * N)
+    monkeypatch.setattr(loo, "_BUDGET_CELLS", 0)
     each, frames = fit.imputations, imputations()
     scores = np.array([own.scores() for own in each])
     assert fit.scores()["f"].to_numpy() == pytest.approx(scores[..., 0].mean(axis=0), abs=0.03)

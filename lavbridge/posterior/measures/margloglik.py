@@ -8,7 +8,7 @@ from lavbridge.arrays import Floats
 from lavbridge.backends.choose import sample_posterior
 from lavbridge.backends.settings import checked_settings
 from lavbridge.density.mode import curvature_root
-from lavbridge.density.orientation import align
+from lavbridge.density.orientation import align, aligned
 from lavbridge.density.target import new_target
 from lavbridge.density.values import constrain, row_values, unconstrain
 from lavbridge.errors import ModelError
@@ -78,7 +78,8 @@ def _log_integral(posterior: Posterior) -> Estimate:
             f"The marginal likelihood needs at least {_FEWEST_DRAWS} draws, and 16 a chain."
         )
     reference, family = posterior.typical_draw, posterior.family
-    u = unconstrain(program.folded, align(program, parameters, reference))
+    parameters = aligned(spec, parameters, reference)
+    u = unconstrain(program.folded, parameters)
     half = totals.draws.shape[1] // 2
     proposal = _fit_proposal(likelihood, flat(u[:, : half * totals.step]))
     kept = u[:, :: totals.step][:, half:]
