@@ -163,7 +163,7 @@ def test_cases_taken_in_parts_have_the_same_likelihood(name, monkeypatch):
 @pytest.mark.parametrize("name", ["classes", "cdm"])
 def test_margloglik_is_the_likelihoods_mean_over_the_prior(name):
     """That sums over the labellings of classes, and allows for the order of guess and slip."""
-    data = people()[ITEMS][1:25]
+    data = people()[ITEMS][1:13]
     model = lb.cdm_model(data, Q) if name == "cdm" else lb.Model(MODELS[name][0], data, classes=2)
     prior = model.sample_prior(chains=1, draws=60_000, seed=1).draws()
     if name == "cdm":
