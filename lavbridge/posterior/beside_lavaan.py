@@ -8,6 +8,7 @@ import pandas as pd
 from lavbridge.arrays import Floats
 from lavbridge.bridge import lavaan
 from lavbridge.errors import ModelError, warn
+from lavbridge.model.left_out import DataLeftOut
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
@@ -75,7 +76,8 @@ def why_not_lavaan(posterior: Posterior, what: str = "A lavaan object") -> str:
         posterior.require_one_data_set(what, "lavaan holds one data set")
     except ModelError as error:
         return str(error)
-    if data.cases is None and data.description.incomplete.any():
+    only_moments = not isinstance(data, DataLeftOut) and data.cases is None
+    if only_moments and data.description.incomplete.any():
         return (
             f"{what} needs the rows of data with missing cells, but the fit has only their moments."
         )

@@ -110,7 +110,8 @@ def ready_made(spec: Spec, check: str) -> Callable[[Floats], dict[str, float]]:
     }
 
     def statistic(values: Floats) -> dict[str, float]:
-        by_variable, found = values.T[columns], {}
+        by_variable = values.T[columns]
+        found: dict[str, float] = {}
         for j, known in numbers.items():
             by_variable[j] = known[np.fmin(by_variable[j], len(known) - 1).astype(np.int64)]
         for rows, suffix in zip(members, suffixes, strict=True):
