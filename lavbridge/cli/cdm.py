@@ -47,4 +47,6 @@ def cdm(data: Path, q: Path, q_sheet: str | None, **flags: Any) -> None:
     matrix = read_q(q, reading["encoding"], q_sheet)
     frame = read_data(data, Request(tuple(matrix.index), **reading))
     given = {name: value for name, value in flags.items() if value is not None}
-    outputs.deliver(sample(cdm_model(frame, matrix, **given)))
+    built = cdm_model(frame, matrix, **given)
+    outputs.check_model(built.spec)
+    outputs.deliver(sample(built))

@@ -42,10 +42,10 @@ def fit(model: str, data: tuple[Path, ...], **flags: Any) -> None:
     """
     outputs = Outputs.taken_from(flags)
     outputs.check(Path(model), *data)
-    if outputs.memberships and flags["classes"] is None:
-        raise ModelError("--memberships needs --classes.")
     sample = sampler(flags)
-    outputs.deliver(sample(_model(_syntax(model, flags.pop("model_encoding")), data, flags)))
+    built = _model(_syntax(model, flags.pop("model_encoding")), data, flags)
+    outputs.check_model(built.spec)
+    outputs.deliver(sample(built))
 
 
 def _syntax(model: str, encoding: str | None) -> str:

@@ -11,10 +11,15 @@ import click
 import pandas as pd
 
 from lavbridge.cli.status import Status
+from lavbridge.density.patterns import cases_of
 from lavbridge.errors import LavbridgeError
 from lavbridge.fit import Fit
+from lavbridge.model.spec import Family, Spec
+from lavbridge.posterior.families import family_of
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.files.atomic import replacing, writable
 from lavbridge.posterior.files.spreadsheet import write_csv
+from lavbridge.posterior.people.scores import scored
 
 type Decorator = Callable[[Any], Any]
 
@@ -103,6 +108,15 @@ class Outputs:
             raise LavbridgeError(
                 "--rds always holds the data, so it cannot honour --no-include-data."
             )
+
+    def check_model(self, spec: Spec) -> None:
+        """Find what this model cannot give, before sampling too."""
+        if self.scores:
+            scored(spec, cases_of(spec), level=1, intercepts=False)
+        if self.memberships and spec.family is not Family.MIXTURE:
+            raise LavbridgeError("--memberships needs --classes, in the command fit.")
+        if self.standardized:
+            family_of(spec).require(Trait.PATHS, "--standardized")
 
     def deliver(self, fit: Fit) -> None:
         """Write every file or none, print the summary, and exit with the verdict on convergence."""

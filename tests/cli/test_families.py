@@ -52,6 +52,7 @@ def test_stacked_imputations_leave_out_the_original_data():
     ("arguments", "message"),
     [
         ("people.csv --memberships m.csv", "--memberships needs --classes"),
+        ("people.csv --group u2 --classes 2", "not supported with group"),
         ("people.csv --latent-dist student_t(4)", "FACTOR=DISTRIBUTION"),
         ("people.csv --classes 2 --class-covariates X", "Did you mean 'x'"),
         ("people.csv --imputation u2", "two or more imputations"),
@@ -63,6 +64,12 @@ def test_stacked_imputations_leave_out_the_original_data():
 def test_a_mistake_is_named(arguments, message):
     done = run("fit", FACTOR, *arguments.split())
     assert done.exit_code == 2 and message in done.stderr
+
+
+def test_scores_that_the_model_lacks_are_refused_before_sampling(monkeypatch):
+    monkeypatch.delattr(lb.Model, "sample")
+    done = run("fit", "y1 ~ y2", "people.csv", "--scores", "scores.csv")
+    assert done.exit_code == 2 and "no latent variable" in done.stderr
 
 
 @pytest.mark.parametrize(

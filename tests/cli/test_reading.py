@@ -187,3 +187,13 @@ def test_rds_columns_of_each_kind(tmp_path):
 def test_a_file_that_is_not_what_its_name_says(tmp_path, suffix):
     with pytest.raises(DataError, match=r"damaged|no data frame|Save the data as"):
         read(written(tmp_path, CSV, f"data.{suffix}"))
+
+
+def test_decimals_read_in_bulk_keep_their_rows_codes_and_checks(tmp_path):
+    path, request = tmp_path / "data.csv", Request(("x",), na=("-9.90",))
+    path.write_text("id;x\n1;0,25\n2;\n3;-9,9\n4;1,125\n5;7\n6;-3,5\n")
+    found = read_data(path, request)["x"]
+    assert found.fillna(99).to_dict() == {2: 0.25, 3: 99, 4: 99, 5: 1.125, 6: 7, 7: -3.5}
+    path.write_text("id;x\n1;0.25\n2;0.5\n3;0,75\n4;0,5\n")
+    with pytest.raises(DataError, match="both decimal points"):
+        read_data(path, request)

@@ -19,7 +19,7 @@ from lavbridge.model.layout import Layout
 from lavbridge.model.left_out import changed
 from lavbridge.model.options import Options, checked_options
 from lavbridge.model.priors import parse_prior
-from lavbridge.model.spec import Spec, assemble
+from lavbridge.model.spec import Family, Spec, assemble
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.labels import to_json, untagged
 from lavbridge.posterior.files.saved_data import (
@@ -66,8 +66,9 @@ def versions(posterior: Posterior) -> dict[str, str]:
     for name in ("lavbridge", "numpy", "numba", "pandas"):
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
-    with suppress(SetupError):
-        found |= session.versions()
+    if posterior.spec.family is not Family.CDM:  # R has no part in those
+        with suppress(SetupError):
+            found |= session.versions()
     return found
 
 

@@ -1,6 +1,7 @@
 """Saved files and reports of the families beyond lavaan's, and of data too large for memory."""
 
 import json
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -75,3 +76,4 @@ def test_the_report_has_the_familys_own_parts(name, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert [text for text in SHOWN[name] if text not in page] == []
     assert "Real and simulated data" in page and "WLSMV" not in page
+    assert not re.search(r">Moment</th>\s*<th[^>]*>Class<", page)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from lavbridge.errors import LavbridgeError
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.files.report import criticism, estimates, model, pictures
 from lavbridge.posterior.files.report.blocks import Block, Text
 
@@ -41,10 +42,12 @@ def headline(posterior: Posterior) -> str:
 
 def chapters(posterior: Posterior) -> dict[str, list[Block]]:
     """Each chapter's blocks, by its title."""
+    absent = _NEED_A_POSTERIOR * posterior.sample.prior_only
+    absent += ("Diagram",) * (Trait.PATHS not in posterior.family.traits)
     return {
         title: [block for part in parts for block in _attempt(part, posterior)]
         for title, parts in _CHAPTERS.items()
-        if not (posterior.sample.prior_only and title in _NEED_A_POSTERIOR)
+        if title not in absent
     }
 
 

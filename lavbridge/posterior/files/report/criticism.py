@@ -44,7 +44,10 @@ def fit_indices(posterior: Posterior) -> Iterator[Block]:
     """RMSEA and its kin."""
     yield Text("Approximate fit", "heading")
     found = indices.fit_indices(posterior)
-    yield Text("RMSEA and SRMR are near 0, and CFI and TLI near 1, when the model fits closely.")
+    ideal = (
+        "RMSEA and SRMR are near 0, and CFI and TLI near 1," if len(found) > 1 else "SRMR is near 0"
+    )
+    yield Text(f"{ideal} when the model fits closely.")
     names = [name.upper().replace("_", " ") for name in found.index]
     yield table(found.assign(name=names), {"name": "Index", **INTERVAL})
 
@@ -73,7 +76,10 @@ def largest_residuals(posterior: Posterior) -> Iterator[Block]:
     found = located(found, posterior).assign(name=row_names(found))
     values = {"observed": "Data", "implied": "Model", "mean": "Difference"}
     interval = {name: INTERVAL[name] for name in ("lower", "upper")}
-    yield table(found, {"name": "Moment", **places(posterior), **values, **interval})
+    where = places(posterior)
+    if posterior.spec.data.n_groups == 1:
+        where.pop("in_group", None)  # the data's moments are over all latent classes
+    yield table(found, {"name": "Moment", **where, **values, **interval})
 
 
 def influence(posterior: Posterior) -> Iterator[Block]:

@@ -19,7 +19,8 @@ def diagrams(posterior: Posterior) -> Iterator[Block]:
     """The path diagram of each of the first few groups or classes."""
     kind, labels = posterior.family.groups
     for number, label in enumerate(labels[:_MOST_DIAGRAMS]):
-        yield svg(paths.svg(posterior, True, label), f"{kind} {label}." if number else _KEY)
+        caption = [f"{kind} {label}."] * (len(labels) > 1) + [_KEY] * (number == 0)
+        yield svg(paths.svg(posterior, True, label), " ".join(caption))
     if len(labels) > _MOST_DIAGRAMS:
         yield Text(f"These are the first {_MOST_DIAGRAMS} of {len(labels)} diagrams.", "aside")
 
