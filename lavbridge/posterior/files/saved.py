@@ -98,7 +98,8 @@ def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
 
 def _pack_pooled(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arrays]:
     """Each imputation as a fit of its own. Its diagnostics are of draws that pooling may have thinned."""
-    records, arrays = [], {}
+    records: list[dict[str, Any]] = []
+    arrays: Arrays = {}
     for number, part in enumerate(posterior.parts, 1):
         record, own = _pack_one(part, include_data)
         own["diagnostics"] = np.array(part.sample.diagnostics)[:, part.spec.reported]
