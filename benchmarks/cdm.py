@@ -1,6 +1,6 @@
 """Times whole calls of `lb.cdm`, and measures how near they come to the truth.
 
-./run python benchmarks/cdm.py [CASE ...] [--backend NAME] [--cores N]
+./run python benchmarks/cdm.py [CASE ...] [--backend NAME] [--cores N] [--calibrate]
 """
 
 import argparse
@@ -45,13 +45,31 @@ CASES = {
 }
 
 
+def calibrate(cores: int | None) -> None:
+    """Simulation-based calibration of both samplers, under both models for the profiles."""
+    for attributes, rule in ((2, "lcdm"), (6, "dina")):
+        data, q, _, _ = simulated(attributes, 2 * attributes + 2, 100)
+        for backend in ("nuts", "gibbs"):
+            settings = {"backend": backend, "chains": 1, "draws": 200, "seed": 1, "cores": cores}
+            result = lb.cdm_model(data, q, rule).calibrate(100, **settings)
+            covered = ((result.ranks > 0.05) & (result.ranks < 0.95)).mean(axis=None)
+            print(
+                f"{rule}, {attributes} attributes, {backend}: calibration {result.verdict} "
+                f"(adjusted p = {result.p_value:.2f}); 90% intervals cover {covered:.1%}"
+            )
+
+
 def main() -> None:
     """Print a line for each case, after a small fit of it that warms the process."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--cores", type=int)
+    parser.add_argument("--calibrate", action="store_true", help="check the intervals instead")
     settings = vars(parser.parse_args()) | {"seed": 1}
+    if settings.pop("calibrate"):
+        calibrate(settings["cores"])
+        return
     for name in settings.pop("cases") or CASES:
         data, q, rule, truth = CASES[name]()
         with warnings.catch_warnings(action="ignore"):
