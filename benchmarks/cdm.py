@@ -47,11 +47,12 @@ CASES = {
 
 def calibrate(cores: int | None) -> None:
     """Simulation-based calibration of both samplers, under both models for the profiles."""
-    for attributes, rule in ((2, "lcdm"), (6, "dina")):
-        data, q, _, _ = simulated(attributes, 2 * attributes + 2, 100)
+    priors = {"guess": "beta(4,16)", "slip": "beta(4,16)"}
+    for attributes, items, people, rule in ((2, 6, 100, "lcdm"), (6, 18, 300, "dina")):
+        data, q, _, _ = simulated(attributes, items, people)
         for backend in ("nuts", "gibbs"):
             settings = {"backend": backend, "chains": 1, "draws": 200, "seed": 1, "cores": cores}
-            result = lb.cdm_model(data, q, rule).calibrate(100, **settings)
+            result = lb.cdm_model(data, q, rule, priors=priors).calibrate(100, **settings)
             covered = ((result.ranks > 0.05) & (result.ranks < 0.95)).mean(axis=None)
             print(
                 f"{rule}, {attributes} attributes, {backend}: calibration {result.verdict} "
