@@ -76,6 +76,7 @@ class Family(ABC):
     """One model's share of the results. It is cheap to make and holds nothing but the spec."""
 
     traits: frozenset[Trait] = frozenset()
+    fewest_draws = 0  # that an average over rows' chains needs, however many rows there are
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec

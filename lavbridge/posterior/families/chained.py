@@ -114,7 +114,7 @@ class Chained(Family):
 
 def draws_to_average(posterior: Posterior, sweeps: int = 0) -> int:
     """This depends on the fit alone, so that a row's result does not depend on its company."""
-    alone = _draws_alone(posterior, sweeps)
+    alone = max(_draws_alone(posterior, sweeps), posterior.family.fewest_draws if sweeps else 0)
     return min(alone, max(_FEWEST_DRAWS // 4, int(posterior.share * alone)))
 
 

@@ -183,3 +183,13 @@ def test_leaving_even_weights_unsmoothed_changes_next_to_nothing(
     assert fit.fit_measures("looic").item() == pytest.approx(-2 * fit.loo().elpd)
     assert fit.loo().elpd == pytest.approx(smoothed.elpd, abs=0.005)
     np.testing.assert_array_equal(fit.loo().pareto_k, smoothed.pareto_k)
+
+
+def test_a_case_with_a_high_k_on_thinned_draws_gets_all_of_them(hs, monkeypatch):
+    monkeypatch.setattr(loo, "_BUDGET_CELLS", 0)
+    hs.loc[7, "x1"] = 40.0
+    posterior = lb.sem("x1 ~ x2", hs, seed=1, cores=1)._posterior
+    default, thinned, every = (loo.pointwise(posterior, n) for n in (None, 1000, 4000))
+    assert np.flatnonzero(thinned.doubtful).tolist() == [7]
+    assert thinned.elpd[7] != pytest.approx(every.elpd[7])
+    assert default.elpd == pytest.approx(np.where(thinned.doubtful, every.elpd, thinned.elpd))

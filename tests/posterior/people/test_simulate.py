@@ -197,3 +197,13 @@ def test_two_level_predictions_borrow_from_the_cluster():
 def test_refusals(frame, mixed, call, message):
     with pytest.raises(lb.LavbridgeError, match=message):
         call(mixed, frame)
+
+
+def test_imputations_keep_the_type_that_made_an_item_ordinal(hs):
+    data = (hs[["x1", "x2", "x3"]] > hs[["x1", "x2", "x3"]].median()).astype(float)
+    data.loc[0, "x1"] = np.nan
+    data["x1"] = pd.Categorical(data["x1"], ordered=True)
+    (filled,) = fit_at(lb.Model("f =~ x1 + x2 + x3", data, ordered=["x2"])).impute(1)
+    assert filled["x1"].dtype == data["x1"].dtype
+    assert filled["x1"].notna().all()
+    assert filled["x2"].dtype == float
