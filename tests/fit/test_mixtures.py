@@ -72,7 +72,7 @@ def test_a_class_too_many_is_reported_and_saved(tmp_path):
         fit = lb.growth(mixtures.GROWTH, GROWTH, classes=3, chains=1, **RUN)
     assert any("too many classes" in str(warning.message) for warning in caught)
     fit.save(tmp_path / "fit.nc")
-    assert "Try classes=2" in str(lb.load(tmp_path / "fit.nc").summary())
+    assert "too many classes" in str(lb.load(tmp_path / "fit.nc").summary())
 
 
 def test_latent_classes_of_items():
