@@ -199,3 +199,11 @@ def test_families_compare_with_each_other():
     table = lb.compare({name: fitted(name) for name in ("classes", "cdm", "logit")})
     # One attribute is two classes, up to the priors.
     assert table.loc["classes", "elpd"] == pytest.approx(table.loc["cdm", "elpd"], abs=1.5)
+
+
+@pytest.mark.filterwarnings("ignore::lavbridge.ConvergenceWarning")
+def test_new_rows_may_have_the_numbered_columns_that_were_fitted():
+    data = people()[ITEMS].set_axis(range(4), axis=1)
+    fit = lb.cdm(data, Q.to_numpy(), chains=1, draws=10, seed=1)
+    pd.testing.assert_frame_equal(fit.scores(data[:3]), fit.scores()[:3])
+    pd.testing.assert_frame_equal(fit.predict(data[:3]), fit.predict()[:3])

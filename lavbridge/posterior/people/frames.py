@@ -36,6 +36,9 @@ def cases_for(spec: Spec, frame: pd.DataFrame | None, optional: Sequence[str] = 
     data = spec.data
     if not data.has_means:
         raise DataError("New rows need the variables' means. Fit the model with sample_mean too.")
+    # Items that were fitted from numbered columns are named by the numbers' text.
+    unnamed = set(data.names) - set(frame.columns)
+    frame = frame.rename(columns={c: str(c) for c in frame.columns if str(c) in unnamed})
     absent = [name for name in optional if name not in frame.columns]
     filled = frame.assign(**{name: np.nan for name in absent if not _is_product(name, frame)})
     values, group = encode(filled, data.names, data.categories), _group_numbers(spec, frame)

@@ -23,7 +23,7 @@ def predict(
     """Columns for each target, or for each modelled variable. Named targets count as unobserved."""
     spec = posterior.spec
     names = spec.graph.observed if targets is None else _checked_targets(spec, targets)
-    if isinstance(frame, pd.DataFrame) and not set(frame.columns) & set(spec.data.names):
+    if isinstance(frame, pd.DataFrame) and not set(map(str, frame.columns)) & set(spec.data.names):
         raise DataError(f"The data have none of the model's variables, {listing(spec.data.names)}.")
     hidden = [
         targets is not None and bool({n, *n.split(":")} & set(names)) for n in spec.data.names
