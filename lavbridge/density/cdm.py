@@ -41,10 +41,10 @@ def profiles_likelihood(spec: Spec, answers: Floats | None = None) -> Profiles:
         np.zeros((n_cells, 3)),
         np.zeros((n_cells, 3)),
         np.zeros(n_profiles),
-        np.zeros(responses.count.shape),
+        np.zeros(responses.frequency.shape),
     )
     passes = 10 * n_profiles + 2 * len(walk.sign) + 3 * (n_cells - len(design.items)) + 20
-    cost = _counts_cost(design, items) + 2.5e-4 * passes * responses.count.size
+    cost = _counts_cost(design, items) + 2.5e-4 * passes * responses.frequency.size
     return Profiles(items, population, walk, responses, True, work, float(cost))
 
 
@@ -70,7 +70,7 @@ def unidentified_rows(spec: Spec) -> list[str]:
     Scores of random patterns span all directions but those. The patterns have the data's holes.
     """
     rng, program, likelihood = np.random.default_rng(0), spec.program, profiles_likelihood(spec)
-    signs = np.moveaxis(likelihood.responses.signs, 1, 2)[likelihood.responses.count > 0]
+    signs = np.moveaxis(likelihood.responses.signs, 1, 2)[likelihood.responses.frequency > 0]
     holes = np.unique(signs == 0, axis=0)
     point = rng.standard_normal(len(program.spread)) * 0.05 / program.spread
     values = evaluate(program.prior, constrain(program.prior, point)[0])[0]

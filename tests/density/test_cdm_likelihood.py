@@ -60,7 +60,7 @@ def test_a_long_test_does_not_underflow():
     data = responses(q, 30)
     spec = lb.cdm_model(data, q).spec
     values = random_values(spec)
-    values[values.index.str.contains("guess|slip")] = 1e-15
+    values[values.index.str.contains("guess|slip")] = 2.0**-50  # so that 1 - slip is exact
     total = log_likelihoods(marginal(spec), values.to_numpy())[0][0]
     assert total == pytest.approx(classify(values, data, q, "dina")[0].sum(), 1e-12)
 

@@ -110,15 +110,22 @@ def test_simulated_data_have_the_models_joint_chances(fit):
 
 def test_the_summary(fit):
     text = " ".join(fit.summary().split())
-    for part in ("Rule LCDM", "Profiles 6 (saturated)", "Main Effects:", "a ~~ c", "prevalence.b"):
+    for part in ("Rule LCDM", "Profiles 6 (saturated)", "Main Effects:", "a~~c", "prevalence.b"):
         assert part in text
 
 
 def test_measures(fit):
-    casewise, measures = fit.log_likelihood(), fit.fit_measures(["p_loo", "npar", "ppp"])
+    casewise, measures = fit.log_likelihood(), fit.fit_measures(["p_loo", "npar"])
     expected = classify(fit.draws().iloc[0], DATA, Q, "lcdm", PAIRS)[0]
     assert casewise.iloc[0].to_numpy() == pytest.approx(expected)
     assert 0.4 * measures["npar"] < measures["p_loo"] < measures["npar"]
+
+
+@SHORT
+def test_ppp_tells_the_right_rule_from_the_wrong_one():
+    data, settings = responses(Q, 600), {"chains": 1, "draws": 200, "seed": 1}
+    right, wrong = (lb.cdm(data, Q, rule, **settings) for rule in ("dina", "dino"))
+    assert wrong.fit_measures("ppp").item() < 0.01 < right.fit_measures("ppp").item() < 0.99
 
 
 def test_a_saved_fit_is_whole(fit, tmp_path):

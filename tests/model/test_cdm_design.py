@@ -82,6 +82,8 @@ def test_data_errors(data, q, message):
         ({"hierarchy": {"a": "b"}}, "cannot be a dict"),
         ({"hierarchy": ["a", "b"]}, "Cannot read 'a'"),
         ({"priors": {"lambda": "normal(0,1)"}}, "no prior class 'lambda'"),
+        ({"priors": {"slip": "uniform(.6,1)", "guess": "uniform(.5,1)"}}, "cannot be below 1"),
+        ({"priors": {"main": "uniform(-2,0)"}}, "does not suit main"),
         ({"chain": 2}, "Did you mean 'chains'"),
         ({"backend": "stan"}, '"nuts", "gibbs"'),
     ],

@@ -30,10 +30,10 @@ from lavbridge.kernels.target import casewise, log_likelihood
 
 
 class Responses(NamedTuple):
-    """The distinct response patterns in blocks. The last is filled up with patterns of count zero."""
+    """The distinct response patterns in blocks. The last is filled up with patterns nobody has."""
 
     signs: Ints  # (block, item, BLOCK): 1 right, -1 wrong, 0 missing
-    count: Floats  # (block, BLOCK)
+    frequency: Floats  # (block, BLOCK)
     totals: Floats  # (item, answer)
     pattern: Ints  # (case,), counted through the blocks
 
@@ -87,11 +87,11 @@ def _sum_out(model: Profiles, derive: bool) -> float:
         for answer in (WRONG, RIGHT):
             work.answers[first, answer] = responses.totals[item, answer]
             value += responses.totals[item, answer] * work.log_chance[first, answer]
-    for block in range(responses.count.shape[0]):
+    for block in range(responses.frequency.shape[0]):
         weigh_block(model, block)
-        value += dot(responses.count[block], work.by_pattern[block], BLOCK)
+        value += dot(responses.frequency[block], work.by_pattern[block], BLOCK)
         if derive:
-            gather_mass(model.walk, responses.count[block], work.sums, work.members)
+            gather_mass(model.walk, responses.frequency[block], work.sums, work.members)
             move_answers(model.items, model.walk, responses.signs[block], work.sums, work.answers)
     return value
 

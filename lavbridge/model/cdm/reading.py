@@ -72,7 +72,7 @@ def _by_name(data: pd.DataFrame, index: pd.Index) -> list[str]:
             raise DataError(
                 f"The Q-matrix has a row {item!r}, which is not a column of the data."
                 f"{suggestion(item, set(data.columns) - set(items))} To match its rows with the "
-                "columns by position, pass it as q.reset_index(drop=True)."
+                "columns by position, pass only its zeros and ones, under a default index."
             )
     if extra := [name for name, cells in data.items() if name not in items and _is_item(cells)]:
         raise DataError(

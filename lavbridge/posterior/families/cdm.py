@@ -100,7 +100,7 @@ class Diagnosis(Family):
         n_draws = min(draws_to_average(posterior), max(_FEWEST_DRAWS, _PROFILE_VISITS // visits))
         block, lane = np.divmod(model.responses.pattern, BLOCK)
         for draw in as_rows(reported_values(posterior, spaced(posterior, n_draws))):
-            blocks = np.empty((len(model.responses.count), *model.work.sums.region.shape))
+            blocks = np.empty((len(model.responses.frequency), *model.work.sums.region.shape))
             region_chances(model, draw, blocks)
             regions = blocks[block, :, lane]
             mean = np.zeros((len(regions), n_items + len(self.latent)))
