@@ -29,5 +29,6 @@ def rows_if_any(data: Data) -> Cases | None:
 
 def changed(data: Data, **fields: Any) -> Data:
     """As `dataclasses.replace`, which would read the fields that were left out."""
-    absent = {"moments": None, "cases": None} if isinstance(data, DataLeftOut) else {}
-    return replace(data, **fields | absent)
+    if isinstance(data, DataLeftOut):
+        fields.update(moments=None, cases=None)
+    return replace(data, **fields)
