@@ -1,7 +1,7 @@
 """Lays out what a chain draws besides the parameters, with the target that it leaves."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -22,6 +22,22 @@ from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
 
 NOTHING = NothingUnseen(np.zeros(0))
+
+
+class Augmentation(Protocol):
+    """A target that depends on unseen values, and what draws those."""
+
+    @property
+    def target(self) -> Target:
+        """The posterior given the last draw."""
+
+    @property
+    def unseen(self) -> Any:
+        """What the `complete` kernel takes."""
+
+    @property
+    def cost(self) -> float:
+        """The rough microseconds of one draw."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +88,7 @@ def with_threshold_steps(spec: Spec, completion: Completion, sd: Floats) -> tupl
     ), responses.parameters
 
 
-def augmented_mode(spec: Spec, completion: Completion, rng: Generator) -> Mode:
+def augmented_mode(spec: Spec, completion: Augmentation, rng: Generator) -> Mode:
     """A point near the mode by stochastic EM, and the curvature there given the last completion."""
     target = new_target(spec, completion.target.likelihood, spec.program.search)._replace(
         likelihood=completion.target.likelihood
