@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +13,7 @@ from lavbridge.backends.metric import improved_root
 from lavbridge.backends.sampler import COSTLY_MICROSECONDS, Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
+from lavbridge.density.completions import Augmentation
 from lavbridge.density.mirrors import with_likely_mirrors
 from lavbridge.density.mode import Mode, chain_starts, polish
 from lavbridge.density.target import gradient_cost
@@ -133,20 +134,6 @@ class NutsSampler(tuning.Retuning):
             lambda c, part: compiled(*arguments(c, part)),
         )
         return u, gradients, statistics
-
-
-class Augmentation(Protocol):
-    """What a chain redraws between transitions, and the target that it leaves."""
-
-    @property
-    def target(self) -> Target: ...
-
-    @property
-    def unseen(self) -> Any: ...
-
-    @property
-    def cost(self) -> float:
-        """The rough microseconds of one completion."""
 
 
 class AugmentedNutsSampler(NutsSampler):
