@@ -18,7 +18,7 @@ import pandas as pd
 
 import lavbridge as lb
 
-# About 25 cases are judged at once, so all pass with a chance of 97% or more if all are right.
+# Under 30 cases are judged at once, so all pass with a chance of 97% or more if all are right.
 ALPHA = 0.001
 ONE_FACTOR = "f =~ y1 + y2 + y3"
 TWO_LEVELS = "level: 1\n  fw =~ y1 + y2 + y3\nlevel: 2\n  fb =~ y1 + y2 + y3"
@@ -57,7 +57,11 @@ def model(syntax: str, data: pd.DataFrame, **options: Any) -> Callable[[], lb.Mo
     return lambda: lb.Model(syntax, data, **{"priors": PRIORS} | options)
 
 
-def cases() -> Iterator[Case]:
+def cases() -> list[Case]:
+    return [*normal_cases(), *other_cases()]
+
+
+def normal_cases() -> Iterator[Case]:
     paths = "f =~ y1 + y2 + a*y3 + a*y4\nf ~ b*x\ny1 ~~ y2\neffect := a*b"
     on_both = {
         "continuous": model(paths, noise(40, 4)),
@@ -83,10 +87,24 @@ def cases() -> Iterator[Case]:
         yield Case(f"{name}/nuts-grid", build, "nuts", (dearest, np.inf))
         yield Case(f"{name}/nuts-drawn", build, "nuts", (dearest, 0.0))
         yield Case(f"{name}/gibbs", build, "gibbs")
+
+
+def other_cases() -> Iterator[Case]:
+    three = "f =~ y1 + y2\ng =~ y3 + y4\nh =~ y5 + y6"
     for link in ("logit", "gpcm"):
-        yield Case(
-            f"{link}/nuts", model(ONE_FACTOR, noise(50, 3, 3), ordered=True, link=link), "nuts"
-        )
+        items = {"ordered": True, "link": link}
+        yield Case(f"{link}/nuts-grid", model(ONE_FACTOR, noise(50, 3, 3), **items), "nuts")
+        yield Case(f"{link}-three-factors/nuts", model(three, noise(20, 6, 3), **items), "nuts")
+    heavy = model(f"{ONE_FACTOR}\nf ~ x", noise(30, 3), latent_dist={"f": "student_t(4)"})
+    yield Case("student-t/nuts", heavy, "nuts")
+    profiles = model("y1 ~ 1\ny2 ~ 1", noise(30, 2, holes=0.05), classes=2, class_covariates=["x"])
+    q = pd.DataFrame([[1, 0], [0, 1], [1, 1], [1, 0]], ["y1", "y2", "y3", "y4"], ["a", "b"])
+    answers, chances = noise(50, 4, 2, holes=0.05), dict.fromkeys(["slip", "guess"], "beta(2,8)")
+    for backend in ("nuts", "gibbs"):
+        yield Case(f"mixture/{backend}", profiles, backend)
+        yield Case(f"cdm/{backend}", lambda: lb.cdm_model(answers, q, priors=chances), backend)
+    classes = model("y1 | t1\ny2 | t1\ny3 | t1", noise(50, 3, 2), classes=2, priors=None)
+    yield Case("latent-classes/nuts", classes, "nuts")
 
 
 def run(case: Case, replications: int, cores: int | None) -> bool:
@@ -124,7 +142,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=[""])
     parser.add_argument("--replications", type=int, default=1000)
     parser.add_argument("--cores", type=int)
-    given, known = parser.parse_args(), list(cases())
+    given, known = parser.parse_args(), cases()
     for name in given.names:
         if not any(case.name.startswith(name) for case in known):
             parser.error(f"choose from {', '.join(case.name for case in known)}")
