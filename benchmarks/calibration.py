@@ -99,7 +99,10 @@ def other_cases() -> Iterator[Case]:
     yield Case("student-t/nuts", heavy, "nuts")
     profiles = model("y1 ~ 1\ny2 ~ 1", noise(30, 2, holes=0.05), classes=2, class_covariates=["x"])
     q = pd.DataFrame([[1, 0], [0, 1], [1, 1], [1, 0]], ["y1", "y2", "y3", "y4"], ["a", "b"])
-    answers, chances = noise(50, 4, 2, holes=0.05), dict.fromkeys(["slip", "guess"], "beta(2,8)")
+    answers, chances = (
+        noise(50, 4, 2, holes=0.05)[q.index],
+        dict.fromkeys(["slip", "guess"], "beta(2,8)"),
+    )
     for backend in ("nuts", "gibbs"):
         yield Case(f"mixture/{backend}", profiles, backend)
         yield Case(f"cdm/{backend}", lambda: lb.cdm_model(answers, q, priors=chances), backend)
