@@ -82,6 +82,11 @@ def read_population(
                 f"A population cannot have a product such as {name}. Simulate the data yourself, "
                 "and fit them with sample_many()."
             )
+    for name in set(n_categories) - set(variables.endogenous):
+        raise ModelError(
+            f"{name} only predicts, so it cannot have thresholds. For a treatment and a control, "
+            "use groups, as in y ~ c(0, 0.5)*1."
+        )
     for name in {group, cluster} & set(variables.observed):
         raise ModelError(f"{name!r} names both a variable and the column of groups or clusters.")
     given = {"group": group, "cluster": cluster, "link": link if n_categories else None}

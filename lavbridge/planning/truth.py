@@ -83,16 +83,19 @@ def _incomparable(spec: Spec, source: Spec) -> str:
 def _rescaled(spec: Spec, population: Population) -> Floats:
     """The population's rows of the same names, with factors and y* in the analysis's units."""
     rows, given = spec.rows, _by_name(spec, population)
-    scales = _scales(spec, given)
+    scales = _scales(spec, given, _missing_a_cause(spec, population))
     values = np.array([given[k] * _factor(row, scales) for k, row in enumerate(rows)])
     fixed = [k for k, row in enumerate(rows) if row.is_cell and not row.free and not row.exogenous]
-    unmet = [rows[k] for k in fixed if not np.isclose(values[k], rows[k].value, 1e-9, 1e-12)]
+    unmet = [k for k in fixed if not np.isclose(values[k], rows[k].value, 1e-9, 1e-12)]
+    origins = [row.op in ("~1", "|") for row in rows]
     # An equality, as in effect coding, may set a scale or an origin of its own.
     has_equality = spec.relations.linear or spec.relations.nonlinear
-    if has_equality or any(row.value != 0 and row.op not in ("~1", "|") for row in unmet):
+    if has_equality or any(
+        rows[k].value and not origins[k] and np.isfinite(values[k]) for k in unmet
+    ):
         return np.full(len(rows), np.nan)
-    if any(row.op in ("~1", "|") for row in unmet):
-        values[[row.op in ("~1", "|") for row in rows]] = np.nan
+    if any(origins[k] for k in unmet):
+        values[origins] = np.nan
     leader = spec.relations.leader
     unequal = {j for k, j in leader.items() if not np.isclose(values[k], values[j], 1e-9, 1e-12)}
     values[[k for k, j in leader.items() if j in unequal]] = np.nan
@@ -130,7 +133,21 @@ def _factor(row: Row, scales: _Scales) -> float:
     return own[0] / own[1] if row.op in ("=~", "~") else math.prod(own)
 
 
-def _scales(spec: Spec, given: Floats) -> _Scales:
+def _missing_a_cause(spec: Spec, population: Population) -> set[tuple[int, str]]:
+    """The variables whose residual in the analysis takes in a path of the population."""
+
+    def paths(model: Spec, values: list[float]) -> set[tuple[int, str, str]]:
+        return {
+            (row.block, row.target, row.source)
+            for row, value in zip(model.rows, values, strict=True)
+            if row.op in ("=~", "~") and value != 0
+        }
+
+    kept = paths(spec, [row.free or row.value for row in spec.rows])
+    return {path[:2] for path in paths(population.spec, population.values.tolist()) - kept}
+
+
+def _scales(spec: Spec, given: Floats, other_residual: set[tuple[int, str]]) -> _Scales:
     """A marker or a fixed variance sets a unit. Failing those, a tie to another group carries it over."""
     rows, items = spec.rows, spec.data.categories
     continuous = [name for name in spec.data.names if name not in items]
@@ -143,7 +160,7 @@ def _scales(spec: Spec, given: Floats) -> _Scales:
     while True:
         found: _Scales = {}
         for row, ratio in fixed:
-            if row.role is Role.VARIANCE:
+            if row.role is Role.VARIANCE and (row.block, row.lhs) not in other_residual:
                 found.setdefault((row.block, row.lhs), math.sqrt(ratio))
             elif row.op in ("=~", "~") and (row.block, row.target) in scales:
                 found.setdefault((row.block, row.source), scales[row.block, row.target] / ratio)
