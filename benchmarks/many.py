@@ -29,7 +29,7 @@ def resident_megabytes() -> float:
 def main(n_fits: int = 1000, cores: int = 2) -> None:
     data = lb.dataset("HolzingerSwineford1939", "lavaan")[[f"x{k}" for k in range(1, 10)]]
     model, rng, memory = lb.Model(SYNTAX, data, kind="cfa"), np.random.default_rng(1), []
-    # The population is the model at its posterior means, so that each sample is like the original.
+    # The population has the moments that the fitted model predicts.
     sets = pd.concat(model.sample(seed=1).simulate(200))
     mean, cov = sets.mean(), sets.cov()
 
