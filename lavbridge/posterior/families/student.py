@@ -1,6 +1,9 @@
 """Factors whose residuals have Student's t distribution."""
 
+import numpy as np
+
 from lavbridge.arrays import Floats
+from lavbridge.model.table import Role
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.held import Held
 
@@ -12,6 +15,13 @@ class Student(Held):
     def name(self) -> str:
         """As in a refusal."""
         return "heavy-tailed factors (latent_dist=)"
+
+    def reported(self, values: Floats) -> Floats:
+        """A `~*~` row is 1 over the SD of y*, which needs the factors' variances."""
+        scales = [row.role is Role.SCALE for row in self.spec.rows]
+        if any(scales) and min(self.spec.latent_df.values()) <= 2:
+            return np.where(scales, np.nan, values)
+        return super().reported(values)
 
     def as_variances(self, values: Floats) -> Floats:
         """A variance is df / (df - 2) times the squared scale."""
