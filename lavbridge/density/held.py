@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.density.held_layout import held_likelihood, steps_for
 from lavbridge.density.mode import Mode, climb, polish, valid_point
 from lavbridge.density.patterns import cases_of
@@ -19,10 +19,14 @@ from lavbridge.kernels.held.likelihood import sum_over_rows, take_step
 from lavbridge.kernels.jit import specialized
 from lavbridge.kernels.structure import moments_each, new_implied
 from lavbridge.model.data import Cases
+from lavbridge.model.links import ITEM_UNITS
 from lavbridge.model.spec import Spec
 
 # Takes a count, and gives uniform numbers (case, count), or one row of them that all cases share.
 type Uniforms = Callable[[int], Floats]
+
+# An answer says about as much as its predictor with this much noise, on a probit scale.
+_NOISE = 1.5
 
 
 def feature_of(spec: Spec) -> str:
@@ -95,6 +99,7 @@ class States:
     def __init__(self, spec: Spec, model: ItemModel) -> None:
         self.likelihood, self._structure = held_likelihood(spec, model), structure_of(spec.graph)
         self.steps, self.work = steps_for(self.likelihood), self.likelihood.work
+        self._spec, self._block = spec, model.group[self.likelihood.case]
         self._implied = new_implied(self._structure, len(spec.rows))
         self._sum = specialized(sum_over_rows, self.likelihood, self._implied, True)
         self._step = specialized(take_step, self.likelihood, self._implied, self.steps, 0)
@@ -135,23 +140,54 @@ class States:
 
     def _fit_sites(self, uniforms: Uniforms, length: int) -> None:
         """A site's slope g - h x is the regression of the true slope on x, over the run."""
-        x, slope, sites = (
-            self.work.answers.x,
-            self.work.answers.slope,
-            self.likelihood.answers.sites,
-        )
-        sums = np.zeros((4, *x.shape))
+        answers, work = self.likelihood.answers, self.work.answers
+        sums = np.zeros((4, *work.x.shape))
         for _ in range(length):
             self.sweep(uniforms)
             self.evaluate()
-            for total, term in zip(sums, (x, slope, x * x, x * slope), strict=True):
+            terms = work.x, work.slope, work.x * work.x, work.x * work.slope
+            for total, term in zip(sums, terms, strict=True):
                 total += term
-        mean, mean_slope, square, product = sums / length
+        n = len(self._block)
+        mean, mean_slope, square, product = sums[..., :n] / length
         variance = square - mean**2
         moved = variance > 1e-9 * (1 + square)
         h = np.maximum(mean * mean_slope - product, 0.0) / np.where(moved, variance, 1.0)
-        np.copyto(sites, [mean_slope + h * mean, h], where=moved)
-        self.work.state[len(self.likelihood.weights.df) :] = 0.0
+        self._soften()
+        self.evaluate()
+        damping = np.where(moved, work.damping[0, self._block].T, 1.0)
+        fitted = [(mean_slope + h * mean) / damping, h / damping**2]
+        np.copyto(answers.sites[..., :n], fitted, where=moved)
+        if self._spec.latent_df:
+            answers.sites[..., :n] *= ~self._on_unbounded_factor()
+        self.work.state[len(self._spec.latent_df) :] = 0.0
+
+    def _soften(self) -> None:
+        """Make c s half the variance that the other variables leave in x, on a probit scale."""
+        answers, graph, implied = self.likelihood.answers, self._spec.graph, self._implied
+        items, p, unit = answers.nodes, len(graph.observed), ITEM_UNITS[self._spec.link]
+        for block, rows in enumerate(answers.rows[..., -1]):
+            scale = np.where(rows >= 0, implied.values[rows], 1.0)
+            cov = implied.cov[block, :p, :p] + np.diag(~graph.present[block, graph.n_z :][:p])
+            signal, noise = np.diag(cov)[items] / scale - 1, _NOISE * unit**2
+            cov[items, items] += (noise - 1) * scale
+            left = np.maximum(1 / np.diag(np.linalg.inv(cov))[items] / scale - noise, 0.0)
+            answers.softness[block] = 0.5 * left / unit**2 / np.maximum(signal, 1e-6)
+
+    def _on_unbounded_factor(self) -> Bools:
+        """Whether each (item, row) loads on a factor that all of the row's answers push one way.
+
+        Such a score has the tail of its prior. Without sites, it moves with its weight as it should.
+        """
+        answers, k = self.likelihood.answers, len(self.likelihood.strata.factors)
+        codes, rows = answers.codes[:, : len(self._block)].T, answers.rows[..., :k]
+        side = 1.0 * (codes == answers.sizes - 1) - (codes == 0)
+        unbounded = np.empty(codes.shape, dtype=bool)
+        for block, signs in enumerate(np.sign(self._implied.values[rows]) * (rows >= 0)):
+            mine = self._block == block
+            one_way = abs(side[mine] @ signs) == (codes[mine] < answers.sizes) @ abs(signs)
+            unbounded[mine] = one_way @ (signs != 0).T
+        return unbounded.T
 
 
 def held_mode(spec: Spec, states: States, rng: Generator) -> Mode:

@@ -107,7 +107,8 @@ def _answers(spec: Spec, model: ItemModel, case: Ints) -> Answers:
     sites: Floats = np.array([0.8 * side / unit, 0.6 * ~np.isnan(answered) / unit**2], order="C")
     tables = (np.array(x, order="C") for x in (model.rows, model.thresholds, model.direct))
     center = np.array(graph.center[:, : model.columns.shape[1]], order="C")
-    return Answers(LINKS.index(spec.link), sizes, codes, *tables, center, sites)
+    link, softness = LINKS.index(spec.link), np.zeros(model.rows.shape[:2])
+    return Answers(link, model.items, sizes, codes, *tables, center, sites, softness)
 
 
 def _cost(strata: Strata, answers: Answers) -> float:

@@ -9,6 +9,9 @@ inv(H) b. The scores are held as their place z in it:
 
 The density is the exact one of answers and scores, times the Jacobian 1 / |L|. So the sites decide
 only how well a chain mixes: the better they are, the less z says about the parameters.
+
+An item that grows sharper comes to cut the scores off, but never pins them down. So its sites take
+x times a *damping* 1 / sqrt(1 + c s), where s is the variance of its predictor over its squared scale.
 """
 
 import math
@@ -52,6 +55,7 @@ class Answers(NamedTuple):
     """Arrays of table rows hold -1 for none. Arrays over rows of data end in spare lanes."""
 
     link: int
+    nodes: Ints  # (item,)
     sizes: Ints  # (item,): its categories
     codes: Ints  # (item, row): its size where there is no answer
     rows: Ints  # (block, item, :): its loadings first, and its squared scale last
@@ -59,6 +63,7 @@ class Answers(NamedTuple):
     direct: Ints  # (block, item, column): its slopes on `Strata.columns`
     center: Floats  # (block, column): of those columns
     sites: Floats  # (2, item, row): g and h
+    softness: Floats  # (block, item): c
 
 
 class AnswerWork(NamedTuple):
@@ -67,6 +72,7 @@ class AnswerWork(NamedTuple):
     tables: Floats  # (item, category, TABLE_WIDTH)
     loadings: Floats  # (2, item, factor): and the derivatives in them
     d_direct: Floats  # (item, column)
+    damping: Floats  # (2, block, item): and the derivative in it
     x: Floats  # (item, row)
     slope: Floats  # (item, row): of the log probability in x
     pull: Floats  # (item, BATCH): of the site, where the scores are zero
@@ -84,14 +90,16 @@ def new_answer_work(answers: Answers, k: int) -> AnswerWork:
     """Allocate the work arrays."""
     n_items, cells = len(answers.sizes), answers.codes.shape
     tables = (n_items, answers.sizes.max(initial=0) + 2, TABLE_WIDTH)
-    shapes = [tables, (2, n_items, k), answers.direct.shape[1:], cells, cells]
-    shapes += [(n_items, BATCH), (2, BATCH)]
+    shapes = [tables, (2, n_items, k), answers.direct.shape[1:], (2, *answers.softness.shape)]
+    shapes += [cells, cells, (n_items, BATCH), (2, BATCH)]
     return AnswerWork(*map(np.zeros, shapes), new_batches(5, k, k), new_batches(6, k, 1))
 
 
 @kernel
-def open_block(answers: Answers, work: AnswerWork, values: Floats, block: int) -> None:
-    """Set the items' tables and loadings, and clear the derivatives."""
+def open_block(answers: Answers, work: AnswerWork, implied: Implied, block: int) -> None:
+    """Set the items' tables, loadings and damping, and clear the derivatives."""
+    values = implied.values
+    fill(work.damping[1], 0.0)
     fill(work.tables, 0.0)
     fill(work.loadings, 0.0)
     fill(work.d_direct, 0.0)
@@ -99,6 +107,9 @@ def open_block(answers: Answers, work: AnswerWork, values: Floats, block: int) -
         rows, size = answers.rows[block, item], answers.sizes[item]
         if rows[-1] >= 0:
             scale = 1.0 / math.sqrt(values[rows[-1]])
+            node = answers.nodes[item]
+            signal = implied.cov[block, node, node] * scale * scale - 1.0
+            work.damping[0, block, item] = 1 / math.sqrt(1 + answers.softness[block, item] * signal)
             for f in range(work.loadings.shape[2]):
                 work.loadings[0, item, f] = scale * values[rows[f]] if rows[f] >= 0 else 0.0
             for c in range(1, size):
@@ -127,6 +138,7 @@ def add_sites(
         x, codes, pull = work.x[item, first:], answers.codes[item, first:], work.pull[item]
         g, h = answers.sites[0, item, first:], answers.sites[1, item, first:]
         table, loadings, constant = work.tables[item], work.loadings[0, item], 0.0
+        damping = work.damping[0, block, item]
         set_all(pull, 0.0, n)
         for c in range(direct.size):
             if direct[c] >= 0:
@@ -135,13 +147,14 @@ def add_sites(
                 add_scaled(slope, strata.columns[c, first:], pull, n)
         for r in range(n):
             x[r] = pull[r] + constant - table[codes[r], MIDDLE]
-            pull[r] = g[r] - h[r] * x[r]
+            pull[r] = damping * (g[r] - damping * h[r] * x[r])
         for f in range(k):
             if rows[f] >= 0:
                 add_scaled(loadings[f], pull, linear[f, 0], n)
                 for other in range(k):
                     if rows[other] >= 0:
-                        add_scaled(loadings[f] * loadings[other], h, precision[f, other], n)
+                        both = damping * damping * loadings[f] * loadings[other]
+                        add_scaled(both, h, precision[f, other], n)
 
 
 @kernel
@@ -233,33 +246,31 @@ def pull_back_sites(
     answers: Answers, work: AnswerWork, strata: Strata, block: int, first: int, n: int
 ) -> None:
     """Gather the derivatives in the items' own parameters: directly, and by way of H and b."""
-    d_precision, d_linear, scores = (
-        work.squares[_SQUARE],
-        work.vectors[_LINEAR],
-        work.vectors[SCORES],
-    )
+    d_precision, d_linear, d_x = work.squares[_SQUARE], work.vectors[_LINEAR], work.spare[0]
     for item in range(answers.sizes.size):
         rows, direct = answers.rows[block, item], answers.direct[block, item]
         if rows[-1] < 0:
             continue
-        slope, h, d_x = work.slope[item, first:], answers.sites[1, item, first:], work.spare[0]
-        loadings, codes, table = (
-            work.loadings[0, item],
-            answers.codes[item, first:],
-            work.tables[item],
-        )
+        g, h = answers.sites[0, item, first:], answers.sites[1, item, first:]
+        slope, codes = work.slope[item, first:], answers.codes[item, first:]
+        loadings, table = work.loadings[0, item], work.tables[item]
+        damping = work.damping[0, block, item]
         set_all(d_x, 0.0, n)
         for f in range(loadings.size):
-            if rows[f] >= 0:
-                add_times(-loadings[f], h, d_linear[f, 0], d_x, n)
-                total = dot(slope, scores[f, 0], n) + dot(work.pull[item], d_linear[f, 0], n)
-                for other in range(loadings.size):
-                    if rows[other] >= 0:
-                        total += 2.0 * loadings[other] * dot(h, d_precision[f, other], n)
-                work.loadings[1, item, f] += total
+            if rows[f] < 0:
+                continue
+            add_times(-damping * damping * loadings[f], h, d_linear[f, 0], d_x, n)
+            by_b, by_h = dot(work.pull[item], d_linear[f, 0], n), 0.0
+            for other in range(loadings.size):
+                if rows[other] >= 0:
+                    by_h += 2.0 * damping * loadings[other] * dot(h, d_precision[f, other], n)
+            directly = dot(slope, work.vectors[SCORES, f, 0], n)
+            work.loadings[1, item, f] += directly + by_b + damping * by_h
+            d_damping = 2.0 * by_b / damping - dot(g, d_linear[f, 0], n) + by_h
+            work.damping[1, block, item] += loadings[f] * d_damping
         for r in range(n):
             table[codes[r], D_MIDDLE] -= d_x[r]
-        add_scaled(1.0, slope, d_x, n)
+            d_x[r] += slope[r]
         for c in range(direct.size):
             if direct[c] >= 0:
                 at_center = answers.center[block, c] * sum_of(d_x, n)
@@ -271,15 +282,31 @@ def _add_unscaled(implied: Implied, row: int, variance_row: int, slope: float) -
     """Add the derivative in a row's value over the root of another's."""
     if row >= 0:
         variance = implied.values[variance_row]
-        implied.d_values[row] += slope / math.sqrt(variance)
-        implied.d_values[variance_row] -= 0.5 * slope * implied.values[row] / variance**1.5
+        unscaled = slope / math.sqrt(variance)
+        implied.d_values[row] += unscaled
+        implied.d_values[variance_row] -= 0.5 * unscaled * implied.values[row] / variance
 
 
 @kernel
 def close_block(answers: Answers, work: AnswerWork, implied: Implied, block: int) -> None:
-    """Add what was gathered to `d_values`."""
+    """Add what was gathered to the implied derivatives."""
     for item in range(answers.sizes.size):
         rows, table, size = answers.rows[block, item], work.tables[item], answers.sizes[item]
+        if rows[-1] < 0:
+            continue
+        node, variance = answers.nodes[item], implied.values[rows[-1]]
+        damping, d_damping = work.damping[0, block, item], work.damping[1, block, item]
+        d_cov = (
+            -0.5
+            * answers.softness[block, item]
+            * damping
+            * damping
+            * damping
+            * d_damping
+            / variance
+        )
+        implied.d_cov[block, node, node] += d_cov
+        implied.d_values[rows[-1]] -= d_cov * implied.cov[block, node, node] / variance
         for f in range(work.loadings.shape[2]):
             _add_unscaled(implied, rows[f], rows[-1], work.loadings[1, item, f])
         for c in range(work.d_direct.shape[1]):

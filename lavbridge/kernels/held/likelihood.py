@@ -118,7 +118,7 @@ def sum_over_rows(data: Held, implied: Implied, derive: bool) -> float:
     for s in range(strata.block.size):
         block, last = strata.block[s], strata.start[s + 1]
         if s == 0 or strata.block[s - 1] != block:
-            open_block(data.answers, work.answers, implied.values, block)
+            open_block(data.answers, work.answers, implied, block)
         at_mean = constant + open_stratum(strata, work.stratum, implied, s)
         for first in range(strata.start[s], last, BATCH):
             total += _add_batch(data, implied, s, first, min(BATCH, last - first), at_mean, derive)

@@ -11,8 +11,8 @@ from lavbridge.kernels.jit import kernel
 from lavbridge.kernels.quadrature_items import LOGIT, PARTIAL_CREDIT
 
 # An item's table has a row for each category, and these columns. The last two gather derivatives.
-CUT, MIDDLE, _LOWER, _UPPER, _SHARE, _TERM, D_CUT, D_MIDDLE = range(8)
-TABLE_WIDTH = 8
+CUT, MIDDLE, _LOWER, _UPPER, _SHARE, _WIDENING, _TERM, D_CUT, D_MIDDLE = range(9)
+TABLE_WIDTH = 9
 _SMALLEST = 1e-200
 
 
@@ -26,7 +26,8 @@ def set_table(table: Floats, size: int) -> None:
         table[c, _LOWER] = odds if c > 0 else 0.0
         table[c, _UPPER] = odds if c < size - 1 else 0.0
         table[c, _SHARE] = -math.expm1(lower - upper) if 0 < c < size - 1 else 1.0
-    table[size, _SHARE] = 1.0
+        table[c, _WIDENING] = 1.0 / table[c, _SHARE]
+    table[size, _SHARE] = table[size, _WIDENING] = 1.0
 
 
 @kernel
@@ -38,9 +39,8 @@ def _logit(table: Floats, codes: Ints, x: Floats, chance: Floats, slope: Floats)
         c, odds = codes[r], chance[r]
         at_least, at_most = odds / (odds + table[c, _LOWER]), 1.0 / (1.0 + table[c, _UPPER] * odds)
         chance[r], slope[r] = at_least * at_most * table[c, _SHARE], at_most - at_least
-        widening = 1.0 / table[c, _SHARE]
-        table[c, D_CUT] += at_least - widening
-        table[c + 1, D_CUT] += widening - at_most
+        table[c, D_CUT] += at_least - table[c, _WIDENING]
+        table[c + 1, D_CUT] += table[c, _WIDENING] - at_most
 
 
 @kernel
