@@ -1,22 +1,22 @@
 """The logit and partial credit links: against mirt, against brute force, and through every method."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
 
 import lavbridge as lb
-from lavbridge.density.likelihood import marginal_likelihood
+from lavbridge.density.likelihood import likelihood_and_mode, marginal_likelihood
 from lavbridge.density.quadrature import values_at
 from lavbridge.density.target import log_likelihoods, new_target
+from lavbridge.density.values import constrain
 from lavbridge.posterior.plots.curves import Measurement
 from tests.support.calibration import calibration_p_value
 from tests.support.chosen import fit_at
 from tests.support.held import mixed_data
 from tests.support.items import by_brute_force
 from tests.support.r import r
+from tests.support.science import posterior_means
 
 ITEMS = ["Comfort", "Work", "Future", "Benefit"]
 SCIENCE = "f =~ " + " + ".join(ITEMS)
@@ -29,15 +29,14 @@ list(items = as.vector(t(items[, grepl("^[ab]", colnames(items))])), logl = mirt
 
 @pytest.fixture(scope="module", params=["2PL", "graded", "gpcm"])
 def science(request):
-    """mirt's Science data or, under those names, four of its LSAT7 items; our model and its fit."""
+    """Our model of mirt's Science data under wide priors, and mirt's fit. The 2PL has two categories."""
     frame, kind = lb.dataset("Science", "mirt")[ITEMS].astype(float), request.param
-    if kind == "2PL":
-        table = lb.dataset("LSAT7", "mirt").to_numpy(dtype=float)
-        frame = pd.DataFrame(
-            np.repeat(table[:, :4], table[:, -1].astype(int), axis=0), columns=ITEMS
-        )
-    link = "gpcm" if kind == "gpcm" else "logit"
-    model = lb.Model(SCIENCE, frame, ordered=True, std_lv=True, link=link)
+    frame = (frame > 2).astype(float) if kind == "2PL" else frame
+    link, wide = (
+        "gpcm" if kind == "gpcm" else "logit",
+        dict.fromkeys(["lambda", "tau"], "normal(0,10)"),
+    )
+    model = lb.Model(SCIENCE, frame, ordered=True, std_lv=True, link=link, priors=wide)
     return model, r(MIRT, frame=frame, kind=kind)
 
 
@@ -58,12 +57,30 @@ def test_the_likelihood_equals_mirts(science):
 
 
 def test_the_posterior_lies_at_mirts_estimates(science, fit):
-    a_and_b, draws = np.reshape(science[1]["items"], (4, -1)), fit.draws()
+    """The mode does, and so do the means of every item but Future, whose loading has a long tail."""
+    spec, a_and_b, draws = science[0].spec, np.reshape(science[1]["items"], (4, -1)), fit.draws()
     theirs = np.r_[a_and_b[:, 0], (a_and_b[:, :1] * a_and_b[:, 1:]).ravel()]
-    assert (abs(draws.mean() - theirs) / draws.std()).max(skipna=False) < 0.5
+    mode = constrain(spec.program.prior, likelihood_and_mode(spec, np.random.default_rng(1))[1].u)[
+        0
+    ]
+    assert (abs(mode - theirs) / draws.std()).max(skipna=False) < 0.5
+    gaps = abs(draws.mean() - theirs) / draws.std()
+    assert gaps[~gaps.index.str.contains("Future")].max(skipna=False) < 0.5
+    assert draws["f=~Future"].mean() > draws["f=~Future"].median() > a_and_b[2, 0]
     table = fit.irt()
-    assert (abs(table["median"] - a_and_b.ravel()) / table["sd"]).max(skipna=False) < 0.5
+    gaps = np.reshape(abs(table["median"] - a_and_b.ravel()) / table["sd"], (4, -1))
+    assert np.delete(gaps, 2, axis=0).max() < 0.5
     assert fit.irt("probit")["mean"][0] == pytest.approx(table["mean"][0] / 1.702)
+
+
+def test_the_long_tail_is_the_true_posteriors(science, fit):
+    spec = science[0].spec
+    codes = spec.data.cases.values[:, spec.data.columns(tuple(ITEMS))].astype(int)
+    counts = np.zeros(codes.max(axis=0) + 1)
+    np.add.at(counts, tuple(codes.T), 1)
+    exact, error = posterior_means(fit.draws().to_numpy(), counts, spec.link)
+    table = fit.parameters().query("free")
+    assert (abs(table["mean"] - exact) / np.hypot(table["mcse"], error)).max(skipna=False) < 4.5
 
 
 @pytest.mark.filterwarnings("ignore::lavbridge.ConvergenceWarning")
@@ -164,11 +181,8 @@ def test_partial_credit_steps_need_no_order():
 
 @pytest.mark.parametrize("link", ["logit", "gpcm"])
 def test_calibration(link, monkeypatch):
-    def simulate(spec, values, rng):
-        cases, named = (
-            spec.data.cases,
-            dict(zip((row.name for row in spec.rows), values, strict=True)),
-        )
+    def simulate(spec, cases, values, rng):
+        named = dict(zip((row.name for row in spec.rows), values, strict=True))
         scores, codes = np.sqrt(named["f~~f"]) * rng.standard_normal((len(cases.values), 1)), []
         for item in spec.data.names:
             cuts = [named[f"{item}|t{k}"] for k in range(1, len(spec.data.categories[item]))]
@@ -178,9 +192,9 @@ def test_calibration(link, monkeypatch):
             else:
                 utility = np.hstack([0 * scores, log_odds.cumsum(axis=1)])
                 codes.append((utility + rng.gumbel(size=utility.shape)).argmax(axis=1))
-        return replace(cases, values=np.where(np.isnan(cases.values), np.nan, np.transpose(codes)))
+        return np.where(np.isnan(cases.values), np.nan, np.transpose(codes))
 
-    monkeypatch.setattr("tests.support.calibration.simulate", simulate)
+    monkeypatch.setattr("lavbridge.many.calibration.simulate_cases", simulate)
     priors = {"lambda": "normal(1,.3)", "psi": "gamma(20,15)[sd]", "tau": "normal(0,.6)"}
     model = lb.Model("f =~ y1 + y2 + y3", mixed_data(80), ordered=True, link=link, priors=priors)
     assert calibration_p_value(model, "nuts", replications=50, draws=90) > 0.01

@@ -46,7 +46,9 @@ def posterior_means(draws, counts, link, n=8000):
     loadings = np.exp(x[:, :4])
     points = np.hstack([loadings, x[:, 4:] * stretch(loadings)])
     with np.errstate(invalid="ignore"):
-        log_p = np.hstack([log_posterior(part, counts, link) for part in np.split(points, n // 200)])
+        log_p = np.hstack(
+            [log_posterior(part, counts, link) for part in np.split(points, n // 200)]
+        )
     log_p += x[:, :4].sum(axis=1) + np.log(stretch(loadings)).sum(axis=1) - proposal.logpdf(x)
     weights = special.softmax(np.fmax(log_p, -np.inf))
     means = weights @ points

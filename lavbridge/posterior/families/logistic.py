@@ -8,6 +8,7 @@ import pandas as pd
 from lavbridge.density.quadrature import quadrature_likelihood
 from lavbridge.density.quadrature_layout import item_model
 from lavbridge.model.data import Cases
+from lavbridge.model.left_out import rows_if_any
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
@@ -43,7 +44,7 @@ class Logistic(Held):
     @cached_property
     def _has_grid(self) -> bool:
         """A fit that was saved without its rows is judged by its shape."""
-        if self.spec.data.cases is not None:
+        if rows_if_any(self.spec.data) is not None:
             return quadrature_likelihood(self.spec) is not None
         row = Cases(np.zeros((1, len(self.spec.data.names))), np.zeros(1, int), pd.RangeIndex(1))
         return item_model(self.spec, row) is not None

@@ -11,6 +11,8 @@ from lavbridge.posterior.families.held import Held
 class Student(Held):
     """Each named factor's normal residual is divided by the root of a gamma weight of its own."""
 
+    fewest_draws = 1000  # rare small weights hold much of a score's variance
+
     @property
     def name(self) -> str:
         """As in a refusal."""
