@@ -40,15 +40,20 @@ def held_likelihood(spec: Spec, model: ItemModel) -> Held:
     weights, answers = _weights(spec, strata.coupled), _answers(spec, model, case)
     n, j, k, graph = len(case), len(strata.coupled), len(strata.factors), spec.graph
     d = len(weights.df) + k
-    shapes = [(d, n), (n,), (k, n), (d + 1, n), (d + 1, n)]
+    stratum, given = new_continuous(len(graph.observed) - len(model.items), len(graph.nodes), j, k)
     work = HeldWork(
-        *map(np.zeros, shapes),
-        new_batches(1, d, 1)[0],
-        np.zeros((2, BATCH)),
-        np.zeros((graph.n_blocks, len(graph.nodes), j)),
-        *new_continuous(len(graph.observed) - len(model.items), len(graph.nodes), j, k),
-        new_weight_work(j, k),
-        new_answer_work(answers, k),
+        state=np.zeros((d, n)),
+        density=np.zeros(n),
+        scores=np.zeros((k, n)),
+        before=np.zeros((d + 1, n)),
+        noise=np.zeros((d + 1, n)),
+        own=new_batches(1, d, 1)[0],
+        sums=np.zeros((2, BATCH)),
+        d_total=np.zeros((graph.n_blocks, len(graph.nodes), j)),
+        stratum=stratum,
+        given=given,
+        weights=new_weight_work(j, k),
+        answers=new_answer_work(answers, k),
     )
     held = Held(strata, weights, answers, case, work, _cost(strata, answers), Apart())
     implied = new_implied(structure_of(graph), 1)
@@ -105,10 +110,18 @@ def _answers(spec: Spec, model: ItemModel, case: Ints) -> Answers:
     side = 1.0 * (answered == sizes[:, None] - 1) - (answered == 0)
     unit = ITEM_UNITS[spec.link]
     sites: Floats = np.array([0.8 * side / unit, 0.6 * ~np.isnan(answered) / unit**2], order="C")
-    tables = (np.array(x, order="C") for x in (model.rows, model.thresholds, model.direct))
-    center = np.array(graph.center[:, : model.columns.shape[1]], order="C")
-    link, softness = LINKS.index(spec.link), np.zeros(model.rows.shape[:2])
-    return Answers(link, model.items, sizes, codes, *tables, center, sites, softness)
+    return Answers(
+        link=LINKS.index(spec.link),
+        nodes=model.items,
+        sizes=sizes,
+        codes=codes,
+        rows=np.array(model.rows, order="C"),
+        thresholds=np.array(model.thresholds, order="C"),
+        direct=np.array(model.direct, order="C"),
+        center=np.array(graph.center[:, : model.columns.shape[1]], order="C"),
+        sites=sites,
+        softness=np.zeros(model.rows.shape[:2]),
+    )
 
 
 def _cost(strata: Strata, answers: Answers) -> float:

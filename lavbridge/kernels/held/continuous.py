@@ -63,8 +63,14 @@ class StratumWork(NamedTuple):
 def new_continuous(n_seen: int, n_nodes: int, j: int, k: int) -> tuple[StratumWork, Given]:
     """Allocate the work arrays."""
     m = j + k
-    shapes = [(n_seen, n_seen), (2, n_nodes, m), (2, n_seen, m), (2, m, m)]
-    work = StratumWork(*map(np.zeros, shapes), new_batches(2, n_seen, 1), new_batches(1, m, 1)[0])
+    work = StratumWork(
+        precision=np.zeros((n_seen, n_seen)),
+        w=np.zeros((2, n_nodes, m)),
+        slopes=np.zeros((2, n_seen, m)),
+        gram=np.zeros((2, m, m)),
+        cells=new_batches(2, n_seen, 1),
+        t=new_batches(1, m, 1)[0],
+    )
     return work, Given(*(new_batches(2, *s) for s in [(j, 1), (j, j), (k, j), (k, 1), (k, k)]))
 
 

@@ -89,10 +89,18 @@ SCORES, _CENTER, _LINEAR, _WEIGHTED, _GAP, _SLOPE = range(6)  # _CENTER is inv(L
 def new_answer_work(answers: Answers, k: int) -> AnswerWork:
     """Allocate the work arrays."""
     n_items, cells = len(answers.sizes), answers.codes.shape
-    tables = (n_items, answers.sizes.max(initial=0) + 2, TABLE_WIDTH)
-    shapes = [tables, (2, n_items, k), answers.direct.shape[1:], (2, *answers.softness.shape)]
-    shapes += [cells, cells, (n_items, BATCH), (2, BATCH)]
-    return AnswerWork(*map(np.zeros, shapes), new_batches(5, k, k), new_batches(6, k, 1))
+    return AnswerWork(
+        tables=np.zeros((n_items, answers.sizes.max(initial=0) + 2, TABLE_WIDTH)),
+        loadings=np.zeros((2, n_items, k)),
+        d_direct=np.zeros(answers.direct.shape[1:]),
+        damping=np.zeros((2, *answers.softness.shape)),
+        x=np.zeros(cells),
+        slope=np.zeros(cells),
+        pull=np.zeros((n_items, BATCH)),
+        spare=np.zeros((2, BATCH)),
+        squares=new_batches(5, k, k),
+        vectors=new_batches(6, k, 1),
+    )
 
 
 @kernel

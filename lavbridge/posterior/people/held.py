@@ -121,20 +121,15 @@ class HeldChain:
         gaps, variance = (self._nodes - nodes) * self._known, np.empty(nodes.shape)
         j, size = self._coupled, max(1, _CELLS_AT_ONCE // nodes.shape[1] ** 2)
         residual_cov = self._residual_cov()[:, j[:, None], j]
-        changes = np.flatnonzero(np.diff(self._group[self._order])) + 1
-        for places in np.split(
-            np.arange(len(nodes)), np.union1d(changes, range(0, len(nodes), size))[1:].astype(int)
-        ):
-            rows = self._order[places]
+        new_group = np.diff(self._group[self._order], prepend=-1) != 0
+        starts = np.flatnonzero(new_group | (np.arange(len(nodes)) % size == 0))
+        for places in np.split(np.arange(len(nodes)), starts[1:]):
+            rows, stratum = self._order[places], self._stratum[places] - self._stratum[places[0]]
             block, scales = self._group[rows[0]], self._scales[rows[:, None], j]
             change = residual_cov[block] * (scales[:, :, None] * scales[:, None] - 1)
             cov, effects = self._implied.cov[block], self._implied.total[block][:, j]
-            first, stratum = np.unique(
-                self._stratum[places], return_index=True, return_inverse=True
-            )[1:]
-            shift, variance[rows] = _regress(
-                cov, effects, change, self._known[rows[first]], stratum, gaps[rows]
-            )
+            known = self._known[rows[np.diff(stratum, prepend=-1) != 0]]
+            shift, variance[rows] = _regress(cov, effects, change, known, stratum, gaps[rows])
             nodes[rows] += shift
         return np.where(self._known, self._nodes, nodes), np.maximum(variance, 0.0) * ~self._known
 
