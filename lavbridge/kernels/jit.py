@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
+import numpy as np
 from numba.extending import overload, register_jitable
 
 from lavbridge.kernels.cache import EntryCache
@@ -25,6 +26,12 @@ _KERNEL = _SHARED | {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Make a function callable from compiled code. From Python it runs uncompiled."""
     return cast(F, register_jitable(**_KERNEL)(function))
+
+
+@kernel
+def as_variable(flag: bool) -> bool:
+    """numba compiles a callee anew for a literal argument. This shares the version that it has."""
+    return bool(np.bool_(flag))
 
 
 def entry[F: Callable[..., Any]](function: F) -> F:

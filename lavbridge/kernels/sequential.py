@@ -17,7 +17,7 @@ import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.anchored import from_places, to_places
-from lavbridge.kernels.jit import implements, kernel
+from lavbridge.kernels.jit import as_variable, implements, kernel
 from lavbridge.kernels.linalg import add_scaled, cholesky, dot, fill, solve_upper
 from lavbridge.kernels.patterns import LOG_2_PI, Patterns, rows_of
 from lavbridge.kernels.quantiles import normal_cdf, normal_quantile
@@ -209,7 +209,7 @@ def _log_likelihood(
 
 @implements(from_places, Sequential)
 def _from_places(rows: Sequential, structure: Structure, implied: Implied) -> None:
-    log_likelihood(rows, structure, implied, np.bool_(False))  # a literal would compile it twice
+    log_likelihood(rows, structure, implied, as_variable(False))
 
 
 @kernel

@@ -7,13 +7,12 @@ that it writes to in a field named `work`, and has a `cost`: the rough microseco
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.kernels.density import jump, log_density
 from lavbridge.kernels.instructions import Tape
-from lavbridge.kernels.jit import entry, generic, implements, kernel
+from lavbridge.kernels.jit import as_variable, entry, generic, implements, kernel
 from lavbridge.kernels.linalg import copy, fill
 from lavbridge.kernels.structure import (
     Implied,
@@ -111,7 +110,7 @@ def _jump(target: Target, u: Floats, rng: Generator) -> bool:
             _mirror(target, mirrors[m])
         density = evaluate(tape, tape.natural, target.slots)
         if density > -math.inf:
-            density += current_log_likelihood(target, np.bool_(False))
+            density += current_log_likelihood(target, as_variable(False))
         if m < 0 or density - current > -rng.standard_exponential():
             current, moved = density, m >= 0
         else:
