@@ -1,5 +1,6 @@
 """The native NUTS back end: chains, and the tuning that they share."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -26,6 +27,7 @@ ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
 # Pi, with room for error in the metric. More room raises the bulk ESS. Less mixes the squares
 # better, so that R-hat passes in fewer draws, which is what counts where they are costly.
 _HALF_ORBIT, _COSTLY_HALF_ORBIT = 4.4, 3.4
+_QUARTER_ORBIT = 2.1
 _FIRST_WINDOW, _LAST_METRIC_WINDOW = 25, 400
 
 
@@ -54,11 +56,14 @@ class NutsSampler(tuning.Retuning):
         self._unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
         starts = chain_starts(targets[0], mode, settings.chains, rngs[0])
         self._chains = [new_nuts(u, mode.root, 1.3 * len(u) ** -0.25) for u in starts]
+        self._compiled: Any = None
         self._rates = list(ACCEPTANCE_RATES)
 
     def draw(self, n: int) -> Batch:
         """Continue each chain."""
         u, _, statistics = self._run("sampling", np.zeros(n), self.thin)
+        for chain in self._chains:  # what one batch has not settled needs whole trees
+            chain.fixed_steps[0] = 0
         named = dict(zip(STATISTICS, np.moveaxis(statistics, 2, 0), strict=True))
         return Batch(constrain(self._targets[0].tape, u)[0], named)
 
@@ -80,12 +85,20 @@ class NutsSampler(tuning.Retuning):
 
         A nearly normal target turns after a distance of pi, and a tree has 2^k - 1 steps. A longer
         step in the same tree costs as much, diverges more, and lands on the mirror image.
+
+        With few chains R-hat decides when sampling stops, not the ESS, and fixed trajectories of a
+        quarter orbit satisfy it for half the gradients.
         """
         usual = np.quantile(self._last_steps, 0.8, method="higher")
         span = _COSTLY_HALF_ORBIT if self.draw_cost > COSTLY_MICROSECONDS else _HALF_ORBIT
+        step, settings = self._chains[0].step_size[0], self._settings
+        if step * usual >= 2 * span:
+            return
+        steps, fixed = math.ceil(_QUARTER_ORBIT / step), 0
+        if settings.chains <= 2 and settings.draws is None and steps < usual:
+            span, usual, fixed = _QUARTER_ORBIT, steps, steps
         for chain in self._chains:
-            if chain.step_size[0] * usual < 2 * span:
-                chain.step_size[0] = min(chain.step_size[0], span / usual)
+            chain.step_size[0], chain.fixed_steps[0] = min(step, span / usual), fixed
 
     def _adapt(self, n: int) -> tuple[Floats, Floats]:
         """Run a window in which each chain tunes its step size, then give all their average."""
@@ -125,7 +138,7 @@ class NutsSampler(tuning.Retuning):
                 statistics[c, part],
             )
 
-        compiled = specialized(advance, *arguments(0, slice(0)))
+        compiled = self._compiled = self._compiled or specialized(advance, *arguments(0, slice(0)))
         run_chains(
             self._settings,
             self._progress,

@@ -109,7 +109,7 @@ def run(
                 sampler.n_warmup,
                 prior_only,
             )
-        batch = _joined(batch, sampler.draw(min(cap - n, max(first, n // 2))))
+        batch = _joined(batch, sampler.draw(min(cap - n, n // 2)))
 
 
 def diagnose_rows(spec: Spec, parameters: Floats) -> Diagnostics:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.density import jump, log_density
 from lavbridge.kernels.jit import entry, generic, implements, kernel
 from lavbridge.kernels.linalg import add_scaled, copy, dot, fill
@@ -31,6 +31,7 @@ class Nuts(NamedTuple):
 
     root: Floats  # (d, d), lower triangular
     step_size: Floats  # (1,)
+    fixed_steps: Ints  # (1,): if positive, each trajectory has this many steps instead of a tree
     current: Floats  # (4, d): a point, with the whitened gradient
     proposal: Floats  # (4, d)
     ends: Floats  # (2, 4, d): the trajectory's two ends
@@ -44,7 +45,8 @@ def new_nuts(u: Floats, root: Floats, step_size: float) -> Nuts:
     """A chain at u."""
     d = u.size
     shapes = [(4, d), (4, d), (2, 4, d), (MAX_DEPTH + 1, 3, d), (2, 3, d), (d,), (len(STATISTICS),)]
-    nuts = Nuts(np.array(root, order="C"), np.array([step_size]), *(np.zeros(s) for s in shapes))
+    tuning = np.array(root, order="C"), np.array([step_size]), np.array([0])
+    nuts = Nuts(*tuning, *(np.zeros(s) for s in shapes))
     nuts.current[_POSITION] = u
     return nuts
 
@@ -154,6 +156,24 @@ def _subtree(
 
 
 @kernel
+def _fixed_trajectory(nuts: Nuts, target: Any, rng: Generator, energy: float) -> int:
+    """Plain Hamiltonian Monte Carlo with a jittered step. Returns why it ended."""
+    point, step, error = nuts.ends[0], nuts.step_size[0] * (0.7 + 0.4 * rng.random()), 0.0
+    for _ in range(nuts.fixed_steps[0]):
+        _leapfrog(nuts, target, point, step)
+        nuts.statistics[4] += 1.0
+        if point[_DENSITY, 0] == -math.inf:
+            return _TURNED
+        error = _energy(point) - energy
+        if not abs(error) < DIVERGENT_ENERGY:
+            return _DIVERGED
+        nuts.statistics[2] += math.exp(min(-error, 0.0))
+    if rng.standard_exponential() > error:
+        copy(point, nuts.current)
+    return _TURNED
+
+
+@kernel
 def transition(nuts: Nuts, target: Any, rng: Generator) -> None:
     """Move `current`, whose density and gradient are up to date, and fill `statistics`."""
     current, statistics, newest, whole = (
@@ -170,6 +190,8 @@ def transition(nuts: Nuts, target: Any, rng: Generator) -> None:
         copy(current[_MOMENTUM], whole[k])
     fill(statistics, 0.0)
     energy, weight, depth, outcome = _energy(current), 1.0, 0, _COMPLETE
+    if nuts.fixed_steps[0] > 0:
+        outcome = _fixed_trajectory(nuts, target, rng, energy)
     while outcome == _COMPLETE and depth < MAX_DEPTH:
         side = 1 if rng.random() < 0.5 else 0
         copy(nuts.ends[1 - side, _MOMENTUM], whole[0])

@@ -39,21 +39,22 @@ def advance():
     return numba.njit(nuts.advance.py_func)
 
 
-def run(advance, step_size, n, towards_edge=1.0):
+def run(advance, step_size, n, towards_edge=1.0, fixed_steps=0):
     root = np.array([[0.7, 0, 0], [0.5, 1, 0], [0, 0.1, 0.6]]) * [[1], [1], [towards_edge]]
     chain, (u, gradients), statistics = (
         nuts.new_nuts(np.ones(3), root, step_size),
         np.empty((2, n, 3)),
         np.empty((n, 7)),
     )
+    chain.fixed_steps[0] = fixed_steps
     nothing, rng = nuts.NothingUnseen(np.zeros(0)), np.random.default_rng(1)
     advance(chain, Skewed(3.0), nothing, rng, 1, 0.8, np.zeros(n), u, gradients, statistics)
     return u, dict(zip(nuts.STATISTICS, statistics.T, strict=True))
 
 
-@pytest.mark.parametrize("step_size", [0.15, 0.9])
-def test_moments_are_exact_whatever_the_step_size(advance, step_size):
-    u, statistics = run(advance, step_size, 200_000)
+@pytest.mark.parametrize(("step_size", "fixed_steps"), [(0.15, 0), (0.9, 0), (0.7, 3)])
+def test_moments_are_exact_whatever_the_step_size(advance, step_size, fixed_steps):
+    u, statistics = run(advance, step_size, 200_000, fixed_steps=fixed_steps)
     gamma, gap = np.exp(u[:, 0]), u[:, 1] - u[:, 0]
     values = np.array([gamma, gamma**2, gap, gap**2, u[:, 2], u[:, 2] ** 2])
     expected = [3, 12, 0, 1, math.sqrt(2 / math.pi), 1]
