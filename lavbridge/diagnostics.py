@@ -29,23 +29,30 @@ class Diagnostics(NamedTuple):
         return (self.rhat >= MAX_RHAT) | (self.ess_bulk <= MIN_ESS) | (self.ess_tail <= MIN_ESS)
 
 
-def diagnose(draws: Floats) -> Diagnostics:
-    """Rank-normalized split R-hat, and bulk and tail ESS, of draws shaped (chain, draw, quantity)."""
+def diagnose(draws: Floats, *, hasty: bool = False) -> Diagnostics:
+    """Rank-normalized split R-hat, and bulk and tail ESS, of draws shaped (chain, draw, quantity).
+
+    `hasty` stops at the first R-hat that fails, for a caller who will then draw more anyway.
+    """
     from arviz_stats.base import array_stats
 
     result = Diagnostics(*np.full((3, draws.shape[2]), np.nan))
     for columns, x in _usable(draws):
         half = x.shape[2] // 2
         split = np.concatenate([x[:, :, :half], x[:, :, -half:]], axis=1)
-        scores = _normal_scores(split)
-        folded = _normal_scores(abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-        tails = x <= np.quantile(x, [0.05, 0.95], axis=(1, 2), keepdims=True)
+        scores, ordered = _normal_scores(split)
+        middle = ordered.shape[1] // 2
+        median = ordered[:, middle - 1 : middle + 1].mean(axis=1)
+        folded = _normal_scores(abs(split - median[:, None, None]))[0]
         with np.errstate(divide="ignore", invalid="ignore"):
             result.rhat[columns] = np.fmax(
                 *array_stats.rhat(np.stack([scores, folded]), method="identity")
             )
-            result.ess_bulk[columns] = array_stats.ess(scores, method="identity")
-            result.ess_tail[columns] = array_stats.ess(tails, method="mean").min(axis=0)
+            if hasty and result.failing.any():
+                break
+            tails = split <= np.quantile(x, [0.05, 0.95], axis=(1, 2), keepdims=True)
+            sizes = array_stats.ess(np.stack([scores, *tails]), method="identity")
+        result.ess_bulk[columns], result.ess_tail[columns] = sizes[0], sizes[1:].min(axis=0)
     return result
 
 
@@ -70,19 +77,19 @@ def _usable(draws: Floats) -> Iterator[tuple[Ints, Floats]]:
         yield columns, np.ascontiguousarray(draws[:, :, columns].transpose(2, 0, 1))
 
 
-def _normal_scores(x: Floats) -> Floats:
-    """Blom's scores of each quantity's ranks, with ties averaged."""
+def _normal_scores(x: Floats) -> tuple[Floats, Floats]:
+    """Blom's scores of each quantity's ranks, with ties averaged, and its sorted values."""
     from scipy.special import ndtri
 
     flat = x.reshape(len(x), -1)
     n, order = flat.shape[1], np.argsort(flat, axis=1)
     order += n * np.arange(len(x))[:, None]
     ordered = flat.take(order)
-    is_first = np.ones(flat.shape, dtype=bool)
-    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    first = np.flatnonzero(is_first)
-    ties = np.diff(first, append=flat.size)
-    table = ndtri((np.arange(2 * n) / 2 + 1 - 3 / 8) / (n + 1 / 4))
+    # Twice the rank is the sum of the first and last places that hold a value.
+    first, last = np.tile(np.arange(n, dtype=np.int32), (2, len(x), 1))
+    tied = ordered[:, 1:] == ordered[:, :-1]
+    first[:, 1:][tied], last[:, :-1][tied] = 0, n
+    twice = np.maximum.accumulate(first, 1) + np.minimum.accumulate(last[:, ::-1], 1)[:, ::-1]
     scores = np.empty(flat.size)
-    scores[order.ravel()] = np.repeat(table[2 * (first % n) + ties - 1], ties)
-    return scores.reshape(x.shape)
+    scores[order] = ndtri((np.arange(2 * n) / 2 + 1 - 3 / 8) / (n + 1 / 4)).take(twice)
+    return scores.reshape(x.shape), ordered

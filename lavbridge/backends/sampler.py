@@ -98,7 +98,8 @@ def run(
         parameters = (
             batch.parameters if reference is None else aligned(spec, batch.parameters, reference)
         )
-        diagnostics, n = diagnose_rows(spec, parameters), parameters.shape[1]
+        n = parameters.shape[1]
+        diagnostics = diagnose_rows(spec, parameters, hasty=n < cap)
         if n >= cap or not diagnostics.failing.any():
             return Sample(
                 parameters,
@@ -112,12 +113,12 @@ def run(
         batch = _joined(batch, sampler.draw(min(cap - n, n // 2)))
 
 
-def diagnose_rows(spec: Spec, parameters: Floats) -> Diagnostics:
+def diagnose_rows(spec: Spec, parameters: Floats, *, hasty: bool = False) -> Diagnostics:
     """Diagnostics for each row of the table, computed once for tied rows."""
     leaders = [spec.relations.leader.get(k, k) for k in range(len(spec.rows))]
     distinct = sorted({leaders[k] for k in spec.reported})
     columns = np.full((3, len(spec.rows)), np.nan)
-    columns[:, distinct] = diagnose(row_values(spec, parameters)[..., distinct])
+    columns[:, distinct] = diagnose(row_values(spec, parameters)[..., distinct], hasty=hasty)
     # A parameter always varies, so one without diagnostics is stuck or has too few draws.
     own = spec.program.parameters
     columns[1:, own] = np.nan_to_num(columns[1:, own])
