@@ -13,7 +13,8 @@ import numpy as np
 from lavbridge.arrays import Floats
 from lavbridge.density.values import as_rows, constrain, unconstrain
 from lavbridge.kernels.density import log_density_each
-from lavbridge.kernels.target import Target
+from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.target import Target, turn
 from lavbridge.model.graph import connected
 from lavbridge.model.spec import Spec
 
@@ -29,6 +30,7 @@ class Mirror(NamedTuple):
     marker: int  # a table row
     loadings: list[int]  # the parameters that are their free loadings
     signs: Floats  # (parameter,)
+    turned: Floats  # (block, node): -1 for its factors
 
 
 _FOUND: WeakKeyDictionary[Spec, list[Mirror]] = WeakKeyDictionary()
@@ -60,13 +62,22 @@ def _mirrors(spec: Spec) -> list[Mirror]:
         if markers and loadings:
             signs = np.ones(len(place))
             signs[[place[k] for k in odd if k in place]] = -1.0
-            mirrors.append(Mirror(markers[0], loadings, signs))
+            turned = np.ones((graph.n_blocks, len(graph.nodes)))
+            for block, name in factors:
+                turned[block, graph.nodes.index(name)] = -1.0
+            mirrors.append(Mirror(markers[0], loadings, signs, turned))
     return mirrors
+
+
+def mirror_signs(spec: Spec) -> Floats:
+    """All of a model's mirrors, as a target holds them."""
+    width = len(spec.program.parameters) + spec.graph.n_blocks * len(spec.graph.nodes)
+    return np.array([np.append(m.signs, m.turned) for m in find_mirrors(spec)]).reshape(-1, width)
 
 
 def images(target: Target, u: Floats) -> Floats:
     """u under each of the target's mirrors; NaN where a limit forbids it."""
-    return unconstrain(target.tape, constrain(target.tape, u)[0] * target.mirrors)
+    return unconstrain(target.tape, constrain(target.tape, u)[0] * target.mirrors[:, : len(u)])
 
 
 def with_likely_mirrors(target: Target, mode: Floats) -> Target:
@@ -74,8 +85,12 @@ def with_likely_mirrors(target: Target, mode: Floats) -> Target:
     if not len(target.mirrors):
         return target
     u = np.vstack([mode, images(target, mode)])
-    density = np.empty(len(u))
-    log_density_each(target, u, density, np.empty((len(u), 0)))
+    density, n_nodes = np.empty(len(u)), target.implied.cov.shape[1]
+    evaluate = specialized(log_density_each, target, u, u[0], u)
+    for k, signs in enumerate([np.ones(target.mirrors.shape[1]), *target.mirrors]):
+        turn(target.likelihood, signs[len(mode) :], n_nodes)
+        evaluate(target, u[k : k + 1], density[k:], np.empty((1, 0)))
+        turn(target.likelihood, signs[len(mode) :], n_nodes)
     return target._replace(mirrors=target.mirrors[density[1:] > density[0] - _NEGLIGIBLE])
 
 

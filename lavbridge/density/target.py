@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lavbridge.arrays import Floats
-from lavbridge.density.mirrors import find_mirrors
+from lavbridge.density.mirrors import mirror_signs
 from lavbridge.density.values import as_rows, structure_of
 from lavbridge.kernels.density import log_density_each
 from lavbridge.kernels.instructions import Tape
@@ -27,7 +27,7 @@ def new_target(spec: Spec, likelihood: Any, tape: Tape | None = None) -> Target:
         new_implied(structure, len(spec.rows)),
         new_slots(tape),
         np.zeros(len(tape.code)),
-        np.array([mirror.signs for mirror in find_mirrors(spec)]).reshape(-1, len(tape.parameters)),
+        mirror_signs(spec),
     )
 
 

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.jit import generic, implements, kernel
 from lavbridge.kernels.linalg import fill
-from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.structure import Implied, Structure
 from lavbridge.kernels.target import log_likelihood
 
@@ -47,24 +46,12 @@ class Anchored(NamedTuple):
 
 @generic
 def from_places(rows: Any, structure: Structure, implied: Implied) -> None:
-    """Set the cells of `y` that the rows hold in their own way."""
-    raise NotImplementedError
+    """Set the cells of `y` that the rows hold in their own way, if there are any."""
 
 
 @generic
 def to_places(rows: Any, structure: Structure, implied: Implied, drawn: bool) -> None:
     """The inverse of `from_places`. `drawn` says that a completion has just drawn the missing cells."""
-    raise NotImplementedError
-
-
-@implements(from_places, Patterns)
-def _set_nothing(rows: Any, structure: Structure, implied: Implied) -> None:
-    pass
-
-
-@implements(to_places, Patterns)
-def _hold_nothing(rows: Any, structure: Structure, implied: Implied, drawn: bool) -> None:
-    pass
 
 
 @kernel

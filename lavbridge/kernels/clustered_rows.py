@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.anchored import from_places, to_places
 from lavbridge.kernels.completion import prepare
 from lavbridge.kernels.jit import implements, kernel
 from lavbridge.kernels.structure import Implied, Structure
@@ -38,16 +37,6 @@ def _set_means(rows: ClusteredRows) -> None:
     for r in range(rows.cell.size):
         for i in rows.items:
             means[rows.cell[r], i] += rows.scale[r] * rows.y[r, i]
-
-
-@implements(from_places, ClusteredRows)
-def _set_nothing(rows: ClusteredRows, structure: Structure, implied: Implied) -> None:
-    pass
-
-
-@implements(to_places, ClusteredRows)
-def _hold_nothing(rows: ClusteredRows, structure: Structure, implied: Implied, drawn: bool) -> None:
-    pass
 
 
 @implements(prepare, ClusteredRows)

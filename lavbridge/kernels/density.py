@@ -20,7 +20,7 @@ def log_density(target: Any, u: Floats, gradient: Floats) -> float:
 @generic
 def jump(target: Any, u: Floats, rng: Generator) -> bool:
     """Perhaps move u to another mode, leaving the density invariant. Returns whether it moved."""
-    raise NotImplementedError
+    return False
 
 
 @entry

@@ -9,6 +9,7 @@ dead-code pass drops writes to arrays that are held in a NamedTuple.
 """
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, cast
 
 import numba
@@ -52,14 +53,19 @@ _IMPLEMENTATIONS: dict[tuple[Callable[..., Any], type], Callable[..., Any]] = {}
 def generic[F: Callable[..., Any]](declaration: F) -> F:
     """Declare a kernel whose body depends on the NamedTuple class of its first argument.
 
-    Passing a compiled function as an argument would do the same, but defeats the disk cache.
+    Passing a compiled function as an argument would do the same, but defeats the disk cache. The
+    declaration's own body serves each class that has none.
     """
 
-    def choose(first: Any, *rest: Any) -> Callable[..., Any]:
-        return _IMPLEMENTATIONS[declaration, first.instance_class]
+    @wraps(declaration)
+    def dispatch(first: Any, *rest: Any) -> Any:
+        return _IMPLEMENTATIONS.get((dispatch, type(first)), declaration)(first, *rest)
 
-    overload(declaration, jit_options=_KERNEL, strict=False)(choose)
-    return declaration
+    def choose(first: Any, *rest: Any) -> Callable[..., Any]:
+        return _IMPLEMENTATIONS.get((dispatch, first.instance_class), declaration)
+
+    overload(dispatch, jit_options=_KERNEL, strict=False)(choose)
+    return cast(F, dispatch)
 
 
 def implements[F: Callable[..., Any]](

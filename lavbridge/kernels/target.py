@@ -39,6 +39,11 @@ def casewise(likelihood: Any, structure: Structure, implied: Implied, out: Float
     raise NotImplementedError
 
 
+@generic
+def turn(likelihood: Any, signs: Floats, n_nodes: int) -> None:
+    """Negate any scores that it holds of the nodes that `signs`, by block and node, turns over."""
+
+
 class NoData(NamedTuple):
     """The likelihood under which the posterior is the prior."""
 
@@ -60,7 +65,8 @@ class Target(NamedTuple):
     implied: Implied
     slots: Floats
     adjoint: Floats
-    mirrors: Floats  # (mirror, parameter): signs that turn a factor over against its marker
+    # The signs that turn a factor over against its marker: (mirror, parameter and then block * node)
+    mirrors: Floats
 
 
 @kernel
@@ -91,8 +97,10 @@ def _log_posterior(target: Target, u: Floats, gradient: Floats) -> float:
 
 @kernel
 def _mirror(target: Target, signs: Floats) -> None:
-    for k in range(signs.size):
-        target.slots[target.tape.parameters[k]] *= signs[k]
+    parameters = target.tape.parameters
+    for k in range(parameters.size):
+        target.slots[parameters[k]] *= signs[k]
+    turn(target.likelihood, signs[parameters.size :], target.implied.cov.shape[1])
 
 
 @implements(jump, Target)

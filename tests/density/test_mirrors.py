@@ -6,10 +6,13 @@ import pytest
 from scipy import special
 
 import lavbridge as lb
+from lavbridge.backends import choose
 from lavbridge.backends.stan.problem import stan_problem
 from lavbridge.density.likelihood import likelihood_and_mode
 from lavbridge.density.mirrors import find_mirrors
 from lavbridge.density.values import constrain
+from tests.support.agreement import assert_same_posterior
+from tests.support.items import responses
 
 N = 300
 COV = np.array([[1.0, 0.03, 0.03], [0.03, 1.5, 1.0], [0.03, 1.0, 1.5]])
@@ -61,3 +64,17 @@ def test_factors_with_tied_loadings_turn_together():
         {"f=~x2", "f=~x3", "f~~h", "g~~h"},
         {"h=~x8", "h=~x9", "f~~h", "g~~h"},
     ]
+
+
+def test_held_scores_turn_over_with_their_factor(monkeypatch):
+    rng = np.random.default_rng(3)
+    frame = responses(
+        rng, rng.standard_normal((150, 1)), np.array([[0.0], [1], [1], [1]]), [[-0.5, 0.5]] * 4
+    )
+    model = lb.Model("f =~ y1 + y2 + y3 + y4", frame, ordered=True, link="logit")
+    with pytest.warns(lb.LavbridgeWarning, match="the marker of f"):
+        on_grid = model.sample(seed=1)
+    monkeypatch.setattr(choose, "likelihood_and_mode", lambda *_: None)
+    with pytest.warns(lb.LavbridgeWarning, match="the marker of f"):
+        held = model.sample(seed=2)
+    assert_same_posterior(held, on_grid)

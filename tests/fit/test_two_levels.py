@@ -118,6 +118,7 @@ def test_nuts_and_gibbs_agree(syntax, options):
 
 @pytest.mark.parametrize("syntax", [ANOVA, ONE_FACTOR])
 @pytest.mark.parametrize("backend", ["nuts", "gibbs"])
+@pytest.mark.filterwarnings("ignore:.*the marker of fb")
 def test_twenty_clusters_that_hardly_differ_converge(syntax, backend):
     found = fit(syntax, clustered([15] * 20, between_sd=0.05), backend=backend)
     assert found.converged

@@ -24,7 +24,8 @@ def outer(x):
 def package(tmp_path):
     source, root = Path(lavbridge.__file__).parent, tmp_path / "lavbridge"
     shutil.copytree(source / "kernels", root / "kernels", ignore=shutil.ignore_patterns("*.pyc"))
-    shutil.copy(source / "resources.py", root)
+    for name in ("resources.py", "interrupts.py"):
+        shutil.copy(source / name, root)
     (root / "__init__.py").touch()
     (root / "kernels/caller.py").write_text(CALLER)
     (root / "kernels/callee.py").write_text(CALLEE.format(2))

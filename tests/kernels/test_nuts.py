@@ -9,7 +9,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 from lavbridge.kernels import nuts
-from lavbridge.kernels.density import jump, log_density
+from lavbridge.kernels.density import log_density
 from lavbridge.kernels.jit import implements
 
 
@@ -26,11 +26,6 @@ def _log_density(target, u, gradient):
     gradient[0] = target.shape - math.exp(u[0]) + u[1] - u[0]
     gradient[1], gradient[2] = u[0] - u[1], -u[2]
     return target.shape * u[0] - math.exp(u[0]) - 0.5 * (u[1] - u[0]) ** 2 - 0.5 * u[2] ** 2
-
-
-@implements(jump, Skewed)
-def _stay(target, u, rng):
-    return False
 
 
 @pytest.fixture(scope="module")

@@ -40,4 +40,5 @@ def short_fit(model, draws=100, **sampling):
     """Too few draws to converge, for checks that hold at any draws."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", lb.ConvergenceWarning)
+        warnings.filterwarnings("ignore", ".*the marker of")
         return model.sample(chains=2, draws=draws, seed=1, cores=1, **sampling)

@@ -40,7 +40,7 @@ from lavbridge.kernels.nuts import complete
 from lavbridge.kernels.patterns import LOG_2_PI
 from lavbridge.kernels.structure import Implied, Structure, set_moments
 from lavbridge.kernels.tape import forward, gather
-from lavbridge.kernels.target import Target, log_likelihood
+from lavbridge.kernels.target import Target, log_likelihood, turn
 
 
 class HeldWork(NamedTuple):
@@ -147,6 +147,16 @@ def _log_likelihood(data: Held, structure: Structure, implied: Implied, derive: 
                 onward += total[node, paths[c, 2]] * d_total[node, a]
             implied.d_values[paths[c, 0]] += onward * total[paths[c, 3], coupled[a]]
     return value
+
+
+@implements(turn, Held)
+def _turn(data: Held, signs: Floats, n_nodes: int) -> None:
+    strata, places = data.strata, data.work.state[data.weights.df.size :]
+    for s in range(strata.block.size):
+        for f in range(strata.factors.size):
+            if signs[strata.block[s] * n_nodes + strata.factors[f]] < 0.0:
+                for r in range(strata.start[s], strata.start[s + 1]):
+                    places[f, r] = -places[f, r]
 
 
 @kernel

@@ -138,7 +138,7 @@ def casewise_parts(
         joint = (
             _simulated(posterior, step)[:, which][:, part]
             if simulated
-            else _compiled(on_part, values, numbers)
+            else _compiled(on_part, values, numbers, flat(posterior.values))
         )
         if covariates is not None:
             mine = np.flatnonzero(np.isin(covariates.owner, chosen[part]))
@@ -152,8 +152,9 @@ def casewise_parts(
         yield part, joint
 
 
-def _compiled(spec: Spec, values: Floats, numbers: Ints) -> Floats:
-    target = new_target(spec, marginal_likelihood(spec, values, casewise=True))
+def _compiled(spec: Spec, values: Floats, numbers: Ints, every: Floats | None = None) -> Floats:
+    """A grid is sized for `every` draw, so that thinning them changes no value."""
+    target = new_target(spec, marginal_likelihood(spec, every, casewise=True))
     n = case_of_row(spec).max() + 1
     chunks = np.split(values, range(0, len(values), max(1, 2**20 // n))[1:])
     return np.concatenate(
