@@ -7,7 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, ndtr
+from scipy import stats
+from scipy.special import expit, log_ndtr, ndtr, softmax
 
 import lavbridge as lb
 from lavbridge.bridge import lavaan
@@ -150,7 +151,22 @@ def test_scores_summarize_their_draws(name):
     (mean, sd), draws = fit.scores().to_numpy().T, fit.score_draws()
     assert draws.index.equals(people().index)
     assert np.sqrt(np.mean((draws.mean(axis=1) - mean) ** 2) / np.mean(sd**2)) < 1.4 / np.sqrt(120)
-    assert draws.var(axis=1).mean() == pytest.approx(np.mean(sd**2), rel=0.05)
+    if name != "t items":  # whose sample variance has no standard error; the next test has them
+        assert draws.var(axis=1).mean() == pytest.approx(np.mean(sd**2), rel=0.05)
+
+
+def test_scores_of_a_t_factor_equal_a_sum_over_a_grid():
+    fit, answers = fitted("t items"), people()[ITEMS].to_numpy()
+    x, draws = np.sinh(np.linspace(-7, 7, 1401)), fit.draws().to_dict("series")
+    eta = np.array([np.outer(x, draws[f"f=~{u}"]) - draws[f"{u}|t1"].to_numpy() for u in ITEMS]).T
+    joint = (answers == 1) @ log_ndtr(eta).mT + (answers == 0) @ log_ndtr(-eta).mT
+    weight = softmax(joint + stats.t.logpdf(x, 4) + np.log(np.gradient(x)), axis=2).mean(axis=0)
+    mean, scores = weight @ x, fit.scores()
+    sd = np.sqrt(weight @ x**2 - mean**2)
+    assert (abs(scores["f"] - mean) / sd).max() < 0.1
+    np.testing.assert_allclose(scores["f_sd"], sd, rtol=0.1)
+    spread = (weight * abs(x - mean[:, None])).sum(axis=1).mean()
+    assert abs(fit.score_draws().T - mean).to_numpy().mean() == pytest.approx(spread, rel=0.05)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -51,6 +51,7 @@ class Term(NamedTuple):
     mean: Floats  # (unit, node); an ordinal item's is not used
     variance: Floats
     chances: Callable[[int, Ints], Floats]  # (an item's node, rows that lack it) -> (row, category)
+    weight: Floats = np.ones((1, 1))  # (unit, 1), for importance sampling
 
 
 class Integrator(Protocol):
@@ -177,7 +178,7 @@ class Family(ABC):
 
     @abstractmethod
     def terms(self, posterior: "Posterior", cases: Cases, level: int) -> Iterator[Term]:
-        """Equally weighted terms over evenly spaced draws, for the units of a level from 0.
+        """Terms over evenly spaced draws, for the units of a level from 0.
 
         A continuous cell that was seen has its own value and no variance.
         """

@@ -2,9 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Protocol
+
+import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.model.data import Cases
@@ -99,10 +101,15 @@ class Chained(Family):
             if cases.cluster is None
             else keyed(rng, cases)
         )
-        chain = self.new_chain(cases, noise)
+        chain, weight = self.weighted_chain(cases, noise)
         for draw in chain.visit(reported_values(posterior, spaced(posterior, n_draws)), sweeps):
             mean, variance = chain.moments()[level]
-            yield Term(mean, variance, partial(self._chances, draw, cases.group, mean, variance))
+            chances = partial(self._chances, draw, cases.group, mean, variance)
+            yield Term(mean, variance, chances, weight())
+
+    def weighted_chain(self, cases: Cases, noise: Noise) -> tuple[Visitor, Callable[[], Floats]]:
+        """The chain for averages, and what gives the importance weights of its current state."""
+        return self.new_chain(cases, noise), lambda: np.ones((1, 1))
 
     def _chances(
         self, values: Floats, group: Ints, mean: Floats, variance: Floats, node: int, rows: Ints

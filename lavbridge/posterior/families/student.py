@@ -1,22 +1,39 @@
 """Factors whose residuals have Student's t distribution."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.model.data import Cases
 from lavbridge.model.table import Role
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.families.chained import Visitor
 from lavbridge.posterior.families.held import Held
+from lavbridge.posterior.people.held import HeldChain
+from lavbridge.posterior.people.noise import Noise
 
 
 class Student(Held):
     """Each named factor's normal residual is divided by the root of a gamma weight of its own."""
 
-    fewest_draws = 1000  # rare small weights hold much of a score's variance
+    fewest_draws = 1000
 
     @property
     def name(self) -> str:
         """As in a refusal."""
         return "heavy-tailed factors (latent_dist=)"
+
+    def weighted_chain(self, cases: Cases, noise: Noise) -> tuple[Visitor, Callable[[], Floats]]:
+        """Rare small weights hold much of a score's variance, so the chain has heavier tails still."""
+        df = np.array(list(self.spec.latent_df.values()))
+        fewer = np.maximum(df - 2, df / 2)
+        chain = HeldChain(self.spec, cases, noise, fewer)
+
+        def gamma_ratio() -> Floats:
+            return np.exp((np.log(chain.weights) + 1 - chain.weights) @ (df - fewer)[:, None] / 2)
+
+        return chain, gamma_ratio
 
     def reported(self, values: Floats) -> Floats:
         """A `~*~` row is 1 over the SD of y*, which needs the factors' variances."""

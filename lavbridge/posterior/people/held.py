@@ -37,8 +37,10 @@ def numbers_a_sweep(spec: Spec) -> int:
 class HeldChain:
     """As `Chain`, for one level. Cases without any data get independent draws, and need no sweeps."""
 
-    def __init__(self, spec: Spec, cases: Cases, noise: Noise) -> None:
+    def __init__(self, spec: Spec, cases: Cases, noise: Noise, df: Floats | None = None) -> None:
+        """`df` replaces the model's degrees of freedom."""
         graph = spec.graph
+        self._df = np.array(list(spec.latent_df.values()), dtype=float) if df is None else df
         self._spec, self._group, self._noise = spec, cases.group, noise
         self._structure, self._coupled = structure_of(graph), coupled_nodes(spec)
         self._implied = new_implied(self._structure, len(spec.rows))
@@ -49,6 +51,7 @@ class HeldChain:
         self._nodes = np.pad(np.nan_to_num(y), [(0, 0), (0, len(graph.latent))])
         self._states = _states_of(spec, cases) if seen.any() else None
         if self._states is not None:
+            self._states.likelihood.weights.df[:] = self._df
             factors = self._states.likelihood.strata.factors
             self._known[:, factors] = graph.present[:, graph.n_z + factors][cases.group]
         self._order, start = sort_by_pattern(self._known, cases.group)
@@ -67,7 +70,8 @@ class HeldChain:
             moments_each(self._structure, implied, linear, implied.mean[None], implied.cov[None])
             self._scales = np.ones(self._known.shape)
             weighted = self._coupled[: len(self._spec.latent_df)]
-            self._scales[:, weighted] = self._advance(1 + _BURN_IN * (turn == 0)) ** -0.5
+            self.weights = self._advance(1 + _BURN_IN * (turn == 0))
+            self._scales[:, weighted] = self.weights**-0.5
             yield draw
 
     def draw(self) -> list[Floats]:
@@ -93,7 +97,7 @@ class HeldChain:
         """Move the state. Returns the weights (case, weight)."""
         from scipy.special import gammaincinv
 
-        half, states = np.array(list(self._spec.latent_df.values())) / 2, self._states
+        half, states = self._df / 2, self._states
         if states is None:
             return np.asarray(gammaincinv(half, self._noise(0, len(half)).clip(1e-16)) / half)
         states.place(self._values)

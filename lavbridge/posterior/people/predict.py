@@ -79,10 +79,10 @@ def _averages(
     }
     totals = {j: np.zeros((len(rows), len(categories[names[j]]))) for j, rows in holes.items()}
     for term in posterior.family.terms(posterior, cases, 0):
-        mixture.add(term.mean[:, nodes], term.variance[:, nodes])
+        mixture.add(term.mean[:, nodes], term.variance[:, nodes], term.weight)
         for j, rows in holes.items():
             if len(rows):
-                totals[j] += term.chances(nodes[j], rows)
+                totals[j] += term.chances(nodes[j], rows) * term.weight.take(rows, 0, mode="clip")
     found = {}
     for j, total in totals.items():
         shares = found[names[j]] = 1.0 * (observed[:, j, None] == np.arange(total.shape[1]))

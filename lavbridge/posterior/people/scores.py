@@ -77,7 +77,7 @@ def scores(
     for part in posterior.shares:
         (distinct, position), own = distinct_cases(cases_for(part.spec, frame)), Mixture()
         for term in part.family.terms(part, distinct, level - 1):
-            own.add(term.mean[:, about.nodes], term.variance[:, about.nodes])
+            own.add(term.mean[:, about.nodes], term.variance[:, about.nodes], term.weight)
         mean, sd = np.array(own.mean_and_sd())[:, position if level == 1 else slice(None)]
         mixture.add(mean, sd**2)
     both = np.stack(mixture.mean_and_sd(), axis=2)

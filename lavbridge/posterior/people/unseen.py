@@ -96,19 +96,19 @@ def distinct_cases(cases: Cases) -> tuple[Cases, Ints]:
 
 
 class Mixture:
-    """The mean and SD of an equal mixture, from its components' means and variances."""
+    """The mean and SD of a mixture, from its components' means and variances."""
 
     def __init__(self) -> None:
-        self._n = 0
+        self._n: Floats | float = 0.0
 
-    def add(self, mean: Floats, variance: Floats) -> None:
+    def add(self, mean: Floats, variance: Floats, weight: Floats | float = 1.0) -> None:
         """Count one more component. Sums are taken about the first, which keeps their precision."""
-        if not self._n:
+        if not np.any(self._n):
             self._origin, self._sum, self._squares = mean, np.zeros_like(mean), np.zeros_like(mean)
         deviation = mean - self._origin
-        self._sum += deviation
-        self._squares += deviation**2 + variance
-        self._n += 1
+        self._sum += weight * deviation
+        self._squares += weight * (deviation**2 + variance)
+        self._n = self._n + weight
 
     def mean_and_sd(self) -> tuple[Floats, Floats]:
         """The mixture so far."""
