@@ -4,12 +4,12 @@
 """
 
 import argparse
-import time
-import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
+from timing import report
 
 import lavbridge as lb
 
@@ -61,7 +61,7 @@ def calibrate(cores: int | None) -> None:
 
 
 def main() -> None:
-    """Print a line for each case, after a small fit of it that warms the process."""
+    """Print a line for each case."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
     parser.add_argument("--backend", default="auto")
@@ -73,15 +73,7 @@ def main() -> None:
         return
     for name in settings.pop("cases") or CASES:
         data, q, rule, truth = CASES[name]()
-        with warnings.catch_warnings(action="ignore"):
-            lb.cdm(data, q, rule, draws=10, warmup=10, **settings)
-        started, cpu = time.perf_counter(), time.process_time()
-        fit = lb.cdm(data, q, rule, **settings)
-        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-        print(
-            f"{name}: {seconds:.1f} s ({cpu:.1f} s of CPU) on {fit.backend}, smallest ESS "
-            f"{fit.parameters()['ess_bulk'].min():.0f}, converged: {fit.converged}"
-        )
+        fit = report(name, partial(lb.cdm, data, q, rule, **settings))
         if truth is not None:
             covered = (fit.draws()[truth.index] < truth).mean().between(0.025, 0.975)
             print(f"{name}: 95% intervals cover {covered.sum()} of {len(covered)} true values")

@@ -5,11 +5,12 @@
 
 import argparse
 import time
-import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from timing import report
 
 import lavbridge as lb
 
@@ -58,7 +59,7 @@ def simulated(case: Case) -> tuple[str, pd.DataFrame, dict[str, Any], pd.Series]
 
 
 def main() -> None:
-    """Print a line for each case, after a small fit of it that warms the process."""
+    """Print a line for each case."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
     parser.add_argument("--cores", type=int)
@@ -67,18 +68,10 @@ def main() -> None:
     for name in given.cases or CASES:
         syntax, data, options, truth = simulated(CASES[name])
         options |= {"seed": 1, "cores": given.cores}
-        with warnings.catch_warnings(action="ignore"):
-            lb.cfa(syntax, data[:200], chains=1, draws=10, warmup=10, **options)
-        started, cpu = time.perf_counter(), time.process_time()
-        fit = lb.cfa(syntax, data, **options)
-        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+        fit = report(name, partial(lb.cfa, syntax, data, **options))
         draws = fit.draws()[truth.index]
         covered = ((draws.quantile(0.025) < truth) & (truth < draws.quantile(0.975))).sum()
-        print(
-            f"{name}: {seconds:.1f} s ({cpu:.1f} s of CPU), {len(draws)} draws, smallest ESS "
-            f"{fit.parameters().query('free')['ess_bulk'].min():.0f}, converged: {fit.converged}, "
-            f"{covered} of {len(truth)} loadings within their 95% intervals"
-        )
+        print(f"{name}: {covered} of {len(truth)} loadings within their 95% intervals")
         for method in (fit.loo, fit.scores) if given.results else ():
             started = time.perf_counter()
             method()

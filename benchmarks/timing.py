@@ -7,7 +7,7 @@ from collections.abc import Callable
 import lavbridge as lb
 
 
-def report(name: str, call: Callable[..., lb.Fit]) -> None:
+def report(name: str, call: Callable[..., lb.Fit]) -> lb.Fit:
     """Time `call()`, after a short `call(draws=10, warmup=10)` that warms the process."""
     with warnings.catch_warnings(action="ignore"):
         call(draws=10, warmup=10)
@@ -19,3 +19,4 @@ def report(name: str, call: Callable[..., lb.Fit]) -> None:
         f"{fit.parameters().query('free')['ess_bulk'].min():.0f}, converged: {fit.converged}",
         flush=True,
     )
+    return fit
