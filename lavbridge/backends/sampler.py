@@ -110,7 +110,7 @@ def run(
                 sampler.n_warmup,
                 prior_only,
             )
-        batch = _joined(batch, sampler.draw(min(cap - n, n // 2)))
+        batch = _joined(batch, sampler.draw(min(cap - n, max(FIRST_COSTLY_DRAWS, n // 2))))
 
 
 def diagnose_rows(spec: Spec, parameters: Floats, *, hasty: bool = False) -> Diagnostics:
