@@ -61,6 +61,7 @@ class Transform:
             for cells in (graph.intercepts, graph.thresholds)
             for row, block, i, _ in cells.tolist()
         }
+        self._followed = set(near.below.values())
         self._variances = {
             (block, i): row for row, block, i, j in graph.covariances.tolist() if i == j
         }
@@ -196,14 +197,16 @@ class Transform:
         return self.writer.emit(op.FREE, (shift + start).slot(), index=index, c2=step)
 
     def _item_sd(self, k: int) -> Value:
-        """For a threshold, roughly its item's SD over that at the start; else zero.
+        """For a binary item's threshold, roughly its item's SD over that at the start; else zero.
 
         The data fix a threshold over that SD, which bends the posterior of an item that is seldom
         endorsed. With two levels the thresholds sit beside a variance that may well be near zero.
+        Scaling the first of several thresholds, which the others follow, mixes a little worse.
         """
         graph, (block, node) = self._graph, self._place[k]
         own = self._variances.get((block, node))
-        if own is None or self._spread[k] == 1 or graph.n_levels > 1 or not graph.thresholds_rise:
+        is_lone = graph.thresholds_rise and k not in self._followed
+        if own is None or self._spread[k] == 1 or graph.n_levels > 1 or not is_lone:
             return self.writer.value(0.0)
         now, first = [self.resolver.row(own)], self._start[own]
         for row, column in self._incoming[block, node]:
