@@ -54,7 +54,9 @@ def in_browser(folder):
 
 
 def page_of(fit, folder):
+    open_figures = plt.get_fignums()
     fit.report(folder / "report.html", TITLE)
+    assert plt.get_fignums() == open_figures
     return (folder / "report.html").read_text("utf-8")
 
 
@@ -112,7 +114,6 @@ def test_the_page_stands_alone_and_names_nobody(page):
     assert all(url.startswith(("data:", "#")) for url in re.findall('(?:src|href)="([^"]*)', page))
     drawings = [base64.b64decode(x).decode() for x in re.findall(r"svg\+xml;base64,([^\"]*)", page)]
     assert len(drawings) == 2 and not any("person-" in text for text in (page, *drawings))
-    assert not plt.get_fignums()
 
 
 def test_an_outlier_is_counted_but_not_named(tmp_path):
