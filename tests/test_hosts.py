@@ -177,8 +177,8 @@ def test_ctrl_c_stops_compiling_and_the_next_fit_works(expected, stage, monkeypa
     from lavbridge.density import values
     from lavbridge.kernels.jit import entry
 
-    fresh = entry(values.constrain_each.py_func)
-    monkeypatch.setattr(fresh._cache, "load_overload", lambda *_: None)
+    fresh = entry(values.constrain_each.__wrapped__)
+    monkeypatch.setattr(fresh.compiled._cache, "load_overload", lambda *_: None)
     monkeypatch.setattr(values, "constrain_each", fresh)
 
     def interrupt(*_, **__):

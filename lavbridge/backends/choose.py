@@ -13,14 +13,12 @@ from lavbridge.backends.cdm import cdm_sampler
 from lavbridge.backends.costs import dearest_grid, gibbs_completion, responses_need_gibbs
 from lavbridge.backends.gibbs import GibbsSampler
 from lavbridge.backends.held import held_sampler
-from lavbridge.backends.mixture import mixture_sample
 from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
 from lavbridge.backends.prior import draw_directly
 from lavbridge.backends.sampler import FIRST_DRAWS, Sample, Sampler, diagnose_rows, run
 from lavbridge.backends.settings import Settings
-from lavbridge.backends.stan import stan_sampler
+from lavbridge.backends.stan import NATIVE_ONLY, stan_sampler
 from lavbridge.backends.workers import Progress, single_threaded_blas
-from lavbridge.density.cdm import unidentified_rows
 from lavbridge.density.completions import augmented_mode, new_completion
 from lavbridge.density.identification import unidentified
 from lavbridge.density.likelihood import (
@@ -29,9 +27,11 @@ from lavbridge.density.likelihood import (
     marginal_likelihood,
 )
 from lavbridge.density.mirrors import weak_markers
+from lavbridge.density.mixture_modes import spare_classes
 from lavbridge.density.mode import Mode, chain_starts, find_mode
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows, row_values
+from lavbridge.errors import ModelError
 from lavbridge.kernels.target import NoData
 from lavbridge.model.program import write_program
 from lavbridge.model.spec import Family, Spec
@@ -82,29 +82,27 @@ def sample_prior(spec: Spec, settings: Settings) -> Sample:
 
 
 def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
-    """A grid that proves too coarse for the draws is refined once, and then given up."""
-    if spec.family is Family.MIXTURE and settings.backend != "stan":
-        return mixture_sample(spec, settings, progress)
+    """A grid that proves too coarse for the draws is refined twice, and then given up."""
     rngs = settings.generators()
-    marginal, refined = _marginal(spec, settings, rngs[0]), False
+    marginal, refinements = _marginal(spec, settings, rngs[0]), 0
+    doubts = spare_classes(spec, *marginal) if marginal and spec.n_classes > 1 else ()
     while True:
         with _sampler(spec, marginal, settings, progress, rngs) as sampler:
-            sample = run(spec, sampler, settings)
-        is_cdm = spec.family is Family.CDM
-        flat = unidentified_rows(spec) if is_cdm else unidentified(spec, sampler.mode)
-        sample = replace(sample, unidentified=tuple(flat))
+            sample = run(spec, sampler, settings, persist=not doubts or bool(settings.draws))
+        flat = tuple(unidentified(spec, sampler.mode))
+        sample = replace(sample, unidentified=flat, cautions=doubts)
         if marginal is None or not spec.data.categories:
             return sample
         values = row_values(spec, as_rows(sample.parameters))
         if is_accurate(spec, marginal[0], values):
             return sample
-        finer = None if refined else marginal_likelihood(spec, values)
-        marginal, refined = None if finer is None else (finer, marginal[1]), True
+        finer = marginal_likelihood(spec, values) if refinements < 2 else None
+        marginal, refinements = None if finer is None else (finer, marginal[1]), refinements + 1
 
 
 def _marginal(spec: Spec, settings: Settings, rng: Generator) -> tuple[Any, Mode] | None:
     """The marginal likelihood with its mode, unless the sampler is to draw what lies behind items."""
-    if spec.family not in (Family.NORMAL, Family.LOGISTIC):
+    if spec.family in (NATIVE_ONLY if settings.backend == "stan" else [Family.CDM]):
         return None
     if spec.data.categories and settings.backend == "gibbs":
         return None
@@ -146,10 +144,22 @@ def _responses_sampler(
     return GibbsSampler(spec, completion, mode, starts, settings, progress, rngs)
 
 
+def _mixture_without_grid(
+    spec: Spec, settings: Settings, progress: Progress, rngs: Sequence[Generator]
+) -> Sampler:
+    raise ModelError(
+        'backend="gibbs" cannot fit a mixture with ordinal items. Use "nuts" or "auto".'
+        if settings.backend == "gibbs"
+        else "No grid over the factors was accurate for this mixture's draws. Ask for fewer "
+        "classes, or give the factors' variances and loadings tighter priors."
+    )
+
+
 # Each family's native sampler, where `_marginal` gives it no likelihood.
 _SAMPLERS: dict[Family, Callable[[Spec, Settings, Progress, Sequence[Generator]], Sampler]] = {
     Family.NORMAL: _responses_sampler,
     Family.LOGISTIC: held_sampler,
     Family.HEAVY_TAILED: held_sampler,
+    Family.MIXTURE: _mixture_without_grid,
     Family.CDM: cdm_sampler,
 }

@@ -8,8 +8,9 @@ from typing import Any
 
 from lavbridge.backends.gibbs import sweep_cost
 from lavbridge.density.completions import Completion, new_completion
+from lavbridge.density.mixture import label_completion
 from lavbridge.density.target import gradient_cost, new_target
-from lavbridge.model.spec import Spec
+from lavbridge.model.spec import Family, Spec
 
 _ITERATIONS_PER_GIBBS_DRAW = 2.5  # to match the effective size of one NUTS draw
 _CHEAP_GRADIENT = 30.0  # below this, a sweep's fixed costs always lose
@@ -17,6 +18,8 @@ _CHEAP_GRADIENT = 30.0  # below this, a sweep's fixed costs always lose
 
 def gibbs_completion(spec: Spec, likelihood: Any, backend: str) -> Completion | None:
     """What Gibbs needs, if it is asked for or beats NUTS: with many patterns or many variables."""
+    if spec.family is Family.MIXTURE:
+        return label_completion(spec, likelihood) if backend == "gibbs" else None
     if backend == "gibbs":
         return new_completion(spec, reduce=True)
     if backend != "auto" or spec.data.categories or spec.graph.n_levels > 1:

@@ -19,7 +19,7 @@ from lavbridge.density.mirrors import with_likely_mirrors
 from lavbridge.density.mode import Mode, chain_starts, polish
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
-from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.jit import bound
 from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts, position
 from lavbridge.kernels.target import Target
 
@@ -52,11 +52,13 @@ class NutsSampler(tuning.Retuning):
         self._targets = [target._replace(mirrors=mirrors) for target in targets]
         self._settings = settings
         self._progress = progress
-        self._rngs = rngs[1:]
-        self._unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
+        unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
         starts = chain_starts(targets[0], mode, settings.chains, rngs[0])
         self._chains = [new_nuts(u, mode.root, 1.3 * len(u) ** -0.25) for u in starts]
-        self._compiled: Any = None
+        self._advance = [
+            bound(advance, *own)
+            for own in zip(self._chains, self._targets, unseen, rngs[1:], strict=True)
+        ]
         self._rates = list(ACCEPTANCE_RATES)
 
     def draw(self, n: int) -> Batch:
@@ -126,26 +128,11 @@ class NutsSampler(tuning.Retuning):
         u, gradients = np.empty((2, *shape, len(self.mode)))
         statistics = np.empty((*shape, len(STATISTICS)))
 
-        def arguments(c: int, part: slice) -> tuple[Any, ...]:
-            state = self._chains[c], self._targets[c], self._unseen[c], self._rngs[c]
-            return (
-                *state,
-                thin,
-                self._rates[0],
-                gains[part],
-                u[c, part],
-                gradients[c, part],
-                statistics[c, part],
-            )
+        def run(c: int, part: slice) -> None:
+            outputs = u[c, part], gradients[c, part], statistics[c, part]
+            self._advance[c](thin, self._rates[0], gains[part], *outputs)
 
-        compiled = self._compiled = self._compiled or specialized(advance, *arguments(0, slice(0)))
-        run_chains(
-            self._settings,
-            self._progress,
-            stage,
-            len(gains),
-            lambda c, part: compiled(*arguments(c, part)),
-        )
+        run_chains(self._settings, self._progress, stage, len(gains), run)
         return u, gradients, statistics
 
 

@@ -63,6 +63,7 @@ def run_chains(
             each = (time.perf_counter() - started) / (part.stop - part.start)
             size[0], done[chain] = max(1, int(_CHUNK_SECONDS / max(each, 1e-7))), part.stop
 
+    advance(0, slice(0))  # any compiling happens here, where Ctrl-C can stop it
     progress.begin(stage, n * settings.chains)
     with ThreadPoolExecutor(min(settings.cores, settings.chains)) as pool:
         try:

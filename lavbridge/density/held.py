@@ -15,8 +15,8 @@ from lavbridge.density.quadrature_layout import ItemModel, item_model
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows, implied_moments, structure_of
 from lavbridge.errors import ModelError
-from lavbridge.kernels.held.likelihood import sum_over_rows, take_step
-from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.held.likelihood import take_step
+from lavbridge.kernels.jit import bound
 from lavbridge.kernels.structure import moments_each, new_implied
 from lavbridge.model.data import Cases
 from lavbridge.model.links import ITEM_UNITS
@@ -101,8 +101,7 @@ class States:
         self.steps, self.work = steps_for(self.likelihood), self.likelihood.work
         self._spec, self._block = spec, model.group[self.likelihood.case]
         self._implied = new_implied(self._structure, len(spec.rows))
-        self._sum = specialized(sum_over_rows, self.likelihood, self._implied, True)
-        self._step = specialized(take_step, self.likelihood, self._implied, self.steps, 0)
+        self._step = bound(take_step, self.likelihood, self._implied, self.steps)
 
     def place(self, values: Floats) -> None:
         """Take new parameters."""
@@ -113,7 +112,7 @@ class States:
 
     def evaluate(self) -> Floats:
         """Bring `work` up to date with the states. Returns the rows' log densities, as a view."""
-        self._sum(self.likelihood, self._implied, False)
+        self._step(-1)
         return self.work.density
 
     def sweep(self, uniforms: Uniforms, count: int = 1) -> None:
@@ -126,7 +125,7 @@ class States:
                 u = uniforms(last - first + 1).clip(1e-16)
                 u = u if len(u) == 1 else u[self.likelihood.case]
                 self.work.noise[first:last], self.work.noise[-1] = ndtri(u.T[1:]), np.log(u.T[0])
-                self._step(self.likelihood, self._implied, self.steps, k)
+                self._step(k)
 
     def settle(self, uniforms: Uniforms, lengths: tuple[int, ...] = (8, 8, 40)) -> None:
         """Fit the sites anew over runs of these many sweeps, and leave typical states."""

@@ -6,17 +6,14 @@ import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.quadrature_layout import ItemModel
-from lavbridge.density.values import structure_of
-from lavbridge.kernels.apart import Apart, compiled_apart
 from lavbridge.kernels.held.batches import BATCH, new_batches
 from lavbridge.kernels.held.continuous import Strata, new_continuous
 from lavbridge.kernels.held.items import Answers, new_answer_work
-from lavbridge.kernels.held.likelihood import Held, HeldWork, Steps, sum_over_rows
+from lavbridge.kernels.held.likelihood import Held, HeldWork, Steps
 from lavbridge.kernels.held.weights import Weights, new_weight_work
 from lavbridge.kernels.lanes import WIDTH
 from lavbridge.kernels.quadrature_items import LINKS
 from lavbridge.kernels.ragged import ragged
-from lavbridge.kernels.structure import new_implied
 from lavbridge.model.graph import covariance_blocks
 from lavbridge.model.links import ITEM_UNITS
 from lavbridge.model.moments import sort_by_pattern
@@ -55,9 +52,7 @@ def held_likelihood(spec: Spec, model: ItemModel) -> Held:
         weights=new_weight_work(j, k),
         answers=new_answer_work(answers, k),
     )
-    held = Held(strata, weights, answers, case, work, _cost(strata, answers), Apart())
-    implied = new_implied(structure_of(graph), 1)
-    return held._replace(compiled=compiled_apart(sum_over_rows, held, implied, True))
+    return Held(strata, weights, answers, case, work, _cost(strata, answers))
 
 
 def steps_for(held: Held) -> Steps:

@@ -7,6 +7,9 @@ import numpy as np
 
 from lavbridge.arrays import Floats
 from lavbridge.density.cdm import unidentified_rows
+from lavbridge.density.mixture import mixture_likelihood
+from lavbridge.density.mode import spread_around
+from lavbridge.density.target import casewise_log_likelihoods, new_target
 from lavbridge.density.values import constrain, evaluate, implied_moments, in_chunks
 from lavbridge.model.moments import cross_product_root
 from lavbridge.model.spec import Family, Spec
@@ -18,15 +21,33 @@ def unidentified(spec: Spec, near: Floats) -> list[str]:
     d = len(near)
     if spec.family is Family.CDM:
         return unidentified_rows(spec)
+    if spec.family is Family.MIXTURE:
+        return unidentified(spec.as_groups(), near) or _unidentified_by_answers(spec, near)
     # The rank is the same at almost every point, but a mode may be special, such as a zero loading.
     jitter = np.random.default_rng(0).standard_normal((20, d)) * 0.15 / program.spread
     points = np.concatenate([jitter, near + jitter, near + jitter / 100, [near]])
     point = points[np.argmax(np.isfinite(constrain(tape, points)[1]))]
-    flat = flat_parameters(spec, point, partial(_observable, spec))
+    flat = _flat_parameters(spec, point, partial(_observable, spec))
     return [spec.rows[k].name for k in flat if spec.rows[k].is_cell]
 
 
-def flat_parameters(spec: Spec, point: Floats, observable: Callable[[Floats], Floats]) -> list[int]:
+def _unidentified_by_answers(spec: Spec, near: Floats) -> list[str]:
+    """In a mixture of items alone, what their table of answers leaves undetermined."""
+    if spec.graph.latent or set(spec.graph.observed) != set(spec.data.categories):
+        return []
+    likelihood = mixture_likelihood(spec)
+    units = np.unique(likelihood.of_case, return_index=True)[1]
+    target = new_target(spec, likelihood._replace(of_case=likelihood.of_case[units]))
+    # Classes that coincide are a special point, so the rank is taken well away from the mode.
+    root = np.diag(0.4 / spec.program.spread)
+    point = spread_around(target, near, root, 1, np.random.default_rng(0), np.inf)[0]
+    answers = partial(casewise_log_likelihoods, target, n_cases=len(units))
+    return [spec.rows[k].name for k in _flat_parameters(spec, point, answers)]
+
+
+def _flat_parameters(
+    spec: Spec, point: Floats, observable: Callable[[Floats], Floats]
+) -> list[int]:
     """The rows of the parameters that can move from u while some function of the table stays put."""
     program, tape, d = spec.program, spec.program.prior, len(point)
     steps = np.diag(1e-5 / program.spread)

@@ -9,12 +9,18 @@ from numpy.random import Generator
 from lavbridge.arrays import Floats
 from lavbridge.density.cdm import profiles_likelihood
 from lavbridge.density.mixture import mixture_likelihood
+from lavbridge.density.mixture_modes import mixture_mode
 from lavbridge.density.mode import Mode, find_mode, polish, spread_around
 from lavbridge.density.patterns import pattern_likelihood
-from lavbridge.density.quadrature import TOLERANCE, grid_error, quadrature_likelihood, values_at
+from lavbridge.density.quadrature import (
+    TOLERANCE,
+    grid_error,
+    grid_of,
+    quadrature_likelihood,
+    values_at,
+)
 from lavbridge.density.target import new_target
 from lavbridge.density.twolevel import twolevel_likelihood
-from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.model.spec import Family, Spec
 
 
@@ -49,8 +55,8 @@ def likelihood_and_mode(
     likelihood = marginal_likelihood(spec)
     if likelihood is None or likelihood.cost > dearest:
         return None
-    mode = find_mode(spec, likelihood, rng)
-    if not isinstance(likelihood, Quadrature):
+    mode = (mixture_mode if spec.family is Family.MIXTURE else find_mode)(spec, likelihood, rng)
+    if (rough := grid_of(likelihood)) is None:
         return likelihood, mode
     target = new_target(spec, likelihood)
     around = values_at(spec, spread_around(target, mode.u, mode.root, 8, rng, 10.0 + len(mode.u)))
@@ -58,15 +64,12 @@ def likelihood_and_mode(
     # Steep items make the grid fine, but they slow the other routes too.
     if sized is None or sized.cost > 4 * dearest:
         return None
-    if sized.grid.reach > likelihood.grid.reach:
-        mode = replace(
-            polish(new_target(spec, sized, spec.program.search), mode.u), rivals=mode.rivals
-        )
+    if (fine := grid_of(sized)) is not None and fine.grid.reach > rough.grid.reach:
+        polished = polish(new_target(spec, sized, spec.program.search), mode.u)
+        mode = replace(polished, rivals=mode.rivals)
     return sized, mode
 
 
 def is_accurate(spec: Spec, likelihood: Any, values: Floats) -> bool:
     """Whether a likelihood's numerical error is negligible over the draws that it gave."""
-    return (
-        not isinstance(likelihood, Quadrature) or grid_error(spec, likelihood, values) < TOLERANCE
-    )
+    return grid_error(spec, likelihood, values) < TOLERANCE

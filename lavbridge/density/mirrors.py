@@ -13,7 +13,6 @@ import numpy as np
 from lavbridge.arrays import Floats
 from lavbridge.density.values import as_rows, constrain, unconstrain
 from lavbridge.kernels.density import log_density_each
-from lavbridge.kernels.jit import specialized
 from lavbridge.kernels.target import Target, turn
 from lavbridge.model.graph import connected
 from lavbridge.model.spec import Spec
@@ -33,17 +32,20 @@ class Mirror(NamedTuple):
     turned: Floats  # (block, node): -1 for its factors
 
 
-_FOUND: WeakKeyDictionary[Spec, list[Mirror]] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[Spec, tuple[list[Mirror], Floats]] = WeakKeyDictionary()
+
+
+def _found(spec: Spec) -> tuple[list[Mirror], Floats]:
+    if spec not in _FOUND:
+        mirrors = find_mirrors(spec)
+        width = len(spec.program.parameters) + spec.graph.n_blocks * len(spec.graph.nodes)
+        signs = np.array([np.append(m.signs, m.turned) for m in mirrors]).reshape(-1, width)
+        _FOUND[spec] = mirrors, signs
+    return _FOUND[spec]
 
 
 def find_mirrors(spec: Spec) -> list[Mirror]:
     """One for each set of factors with both fixed and free loadings."""
-    if spec not in _FOUND:
-        _FOUND[spec] = _mirrors(spec)
-    return _FOUND[spec]
-
-
-def _mirrors(spec: Spec) -> list[Mirror]:
     rows, graph, leader = spec.rows, spec.graph, spec.relations.leader
     place = {int(k): j for j, k in enumerate(spec.program.parameters)}
     rows_of, tied = defaultdict(list), defaultdict(list)
@@ -71,8 +73,7 @@ def _mirrors(spec: Spec) -> list[Mirror]:
 
 def mirror_signs(spec: Spec) -> Floats:
     """All of a model's mirrors, as a target holds them."""
-    width = len(spec.program.parameters) + spec.graph.n_blocks * len(spec.graph.nodes)
-    return np.array([np.append(m.signs, m.turned) for m in find_mirrors(spec)]).reshape(-1, width)
+    return _found(spec)[1]
 
 
 def images(target: Target, u: Floats) -> Floats:
@@ -86,10 +87,9 @@ def with_likely_mirrors(target: Target, mode: Floats) -> Target:
         return target
     u = np.vstack([mode, images(target, mode)])
     density, n_nodes = np.empty(len(u)), target.implied.cov.shape[1]
-    evaluate = specialized(log_density_each, target, u, u[0], u)
     for k, signs in enumerate([np.ones(target.mirrors.shape[1]), *target.mirrors]):
         turn(target.likelihood, signs[len(mode) :], n_nodes)
-        evaluate(target, u[k : k + 1], density[k:], np.empty((1, 0)))
+        log_density_each(target, u[k : k + 1], density[k:], np.empty((1, 0)))
         turn(target.likelihood, signs[len(mode) :], n_nodes)
     return target._replace(mirrors=target.mirrors[density[1:] > density[0] - _NEGLIGIBLE])
 
@@ -97,7 +97,7 @@ def with_likely_mirrors(target: Target, mode: Floats) -> Target:
 def weak_markers(spec: Spec, parameters: Floats) -> list[str]:
     """A sentence for each factor whose draws lie on both sides of its marker."""
     draws, found = as_rows(parameters) / spec.program.unit[spec.program.parameters], []
-    for mirror in find_mirrors(spec):
+    for mirror in _found(spec)[0]:
         loadings, marker = draws[:, mirror.loadings], spec.rows[mirror.marker]
         share = np.mean(loadings @ np.linalg.eigh(loadings.T @ loadings)[1][:, -1] > 0)
         if min(share, 1 - share) > _NOTICEABLE_SHARE:

@@ -10,7 +10,7 @@ import numpy as np
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.completions import Completion
 from lavbridge.density.patterns import cases_of, new_patterns
-from lavbridge.density.quadrature import TOLERANCE, grid_error, refined
+from lavbridge.density.quadrature import refined
 from lavbridge.density.quadrature_layout import distinct, item_model, lay_out
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows
@@ -40,14 +40,6 @@ def mixture_likelihood(
     if grid is None:
         raise _needs_grid()
     return _of_items(spec, cases, grid)
-
-
-def is_accurate(spec: Spec, likelihood: Mixture, values: Floats) -> bool:
-    """Whether the error of the likelihood's grid, if it has one, is negligible at these draws."""
-    classes, within = likelihood.work.classes, partial(_of_items, spec, cases_of(spec))
-    if not isinstance(classes, ClassItems):
-        return True
-    return grid_error(spec, classes.grid, values, within) < TOLERANCE
 
 
 def class_covariates(spec: Spec, cases: Cases) -> Floats:

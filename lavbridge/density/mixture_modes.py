@@ -41,14 +41,23 @@ def mixture_mode(spec: Spec, likelihood: Mixture, rng: Generator) -> Mode:
     return search.heaviest(sorted(peaks, key=lambda peak: -peak[1]))
 
 
-def spare_class_gain(spec: Spec, likelihood: Mixture, mode: Floats) -> float:
+def spare_classes(spec: Spec, likelihood: Mixture, mode: Mode) -> tuple[str, ...]:
+    """A sentence for the summary, if the data do not need every class."""
+    gain, k = _spare_class_gain(spec, likelihood, mode.u), spec.n_classes
+    text = (
+        f"{TOO_MANY}: the data do not need all {k}, as BIC is lower by "
+        f"{gain:.1f} with one of them left out. A spare class tends to be empty or to copy another, "
+        f"and its estimates say little. Try classes={k - 1}."
+    )
+    return (text,) if gain else ()
+
+
+def _spare_class_gain(spec: Spec, likelihood: Mixture, mode: Floats) -> float:
     """The most by which BIC falls without a class that chance could have made; zero if there is none.
 
     BIC alone would also drop real classes that have many parameters. A class of d parameters that
     fits noise lowers the deviance by about 2 d, and seldom by more than 3 d + 12.
     """
-    if spec.n_classes == 1:
-        return 0.0
     full = log_likelihoods(new_target(spec, likelihood), values_at(spec, mode))[0][0]
     gain = 0.0
     for c, d in enumerate(_own_parameters(spec)):

@@ -12,7 +12,7 @@ from lavbridge.density.values import constrain
 from lavbridge.errors import ModelError, listing
 from lavbridge.kernels.density import log_density_each
 from lavbridge.kernels.instructions import Tape
-from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.jit import bound
 from lavbridge.kernels.target import Target
 from lavbridge.model.program import Program
 from lavbridge.model.spec import Family, Spec
@@ -115,13 +115,13 @@ def climb(
     from scipy.optimize import minimize
 
     u, density, gradient = np.array([start]), np.empty(1), np.empty((1, len(start)))
-    evaluate = specialized(log_density_each, target, u, density, gradient)
-    evaluate(target, u, density, gradient)
+    evaluate = bound(log_density_each, target, u, density, gradient)
+    evaluate()
     base = density[0]
 
     def loss(x: Floats) -> tuple[float, Floats]:
         u[0] = start + (x if root is None else root @ x)
-        evaluate(target, u, density, gradient)
+        evaluate()
         if not np.isfinite(density[0] + gradient.sum()):
             # Worse than the start, and finite: the line search then backs off instead of failing.
             return 10.0 + float(x @ x), 2 * x

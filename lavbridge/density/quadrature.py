@@ -11,24 +11,21 @@ import numpy as np
 from lavbridge.arrays import Floats
 from lavbridge.density.quadrature_layout import item_model, lay_out
 from lavbridge.density.target import log_likelihoods, new_target
-from lavbridge.density.values import as_rows, constrain, evaluate, structure_of
-from lavbridge.kernels.apart import Apart, compiled_apart
+from lavbridge.density.values import as_rows, constrain, evaluate
 from lavbridge.kernels.lanes import WIDTH
+from lavbridge.kernels.mixture import ClassItems, Mixture
 from lavbridge.kernels.quadrature import (
     Answers,
     Grid,
     Quadrature,
     new_work,
     sheet_sizes,
-    sum_over_grid,
 )
 from lavbridge.kernels.quadrature_factors import Conditions
 from lavbridge.kernels.quadrature_items import Items
-from lavbridge.kernels.structure import new_implied
 from lavbridge.model.spec import Spec
 
 type Parts = tuple[Conditions, Items, Answers]
-type Within = Callable[[Quadrature], Any]  # the likelihood that a grid is part of
 
 # The mean error allowed in the whole log-likelihood. It moves no probability by more than this.
 TOLERANCE = 0.01
@@ -53,9 +50,9 @@ def refined(
     parts: Parts,
     values: Floats | None,
     at_least: Grid | None = None,
-    within: Within | None = None,
+    within: Callable[[Quadrature], Any] = lambda grid: grid,
 ) -> Quadrature | None:
-    """The first of some ever better grids that is accurate at the values."""
+    """The first of some ever better grids that is accurate at the values, `within` its likelihood."""
     start = np.zeros((1, len(spec.program.spread)))
     rows = values_at(spec, start) if values is None else _sample_of(values)
     n = len(parts[2].of_case)
@@ -69,22 +66,31 @@ def refined(
         likelihood = _sized(spec, parts, grid, rows)
         if likelihood is None or values is None:
             return likelihood
-        if grid_error(spec, likelihood, rows, within) < TOLERANCE / 2:
+        if grid_error(spec, within(likelihood), rows) < TOLERANCE / 2:
             return likelihood
         grid = _finer(likelihood.grid)
     return None
 
 
-def grid_error(
-    spec: Spec, likelihood: Quadrature, values: Floats, within: Within | None = None
-) -> float:
+def grid_of(likelihood: Any) -> Quadrature | None:
+    """The part of a likelihood that sums over factors on a grid, if it has one."""
+    if isinstance(likelihood, Mixture) and isinstance(likelihood.work.classes, ClassItems):
+        likelihood = likelihood.work.classes.grid
+    has_grid = isinstance(likelihood, Quadrature) and len(likelihood.conditions.factors)
+    return likelihood if has_grid else None
+
+
+def grid_error(spec: Spec, likelihood: Any, values: Floats) -> float:
     """The mean change in the log-likelihood, over a sample of the values, on a better grid."""
-    if len(likelihood.conditions.factors) == 0:
+    own = grid_of(likelihood)
+    if own is None:
         return 0.0
-    rows, grid = _sample_of(values), _finer(likelihood.grid)
-    better = likelihood._replace(grid=grid, work=new_work(*likelihood[:3], grid.capacity))
-    both = [within(x) if within else x for x in (likelihood, better)]
-    ours, theirs = (log_likelihoods(new_target(spec, x), rows)[0] for x in both)
+    rows, grid = _sample_of(values), _finer(own.grid)
+    better = own._replace(grid=grid, work=new_work(*own[:3], grid.capacity))
+    if own is not likelihood:
+        classes = likelihood.work.classes._replace(grid=better)
+        better = likelihood._replace(work=likelihood.work._replace(classes=classes))
+    ours, theirs = (log_likelihoods(new_target(spec, x), rows)[0] for x in (likelihood, better))
     with np.errstate(invalid="ignore"):
         return float(np.mean(abs(ours - theirs)))
 
@@ -121,10 +127,7 @@ def _finer(grid: Grid) -> Grid:
 def _sized(spec: Spec, parts: Parts, grid: Grid, values: Floats) -> Quadrature | None:
     """With room for several times the points that the values need, as far as memory allows."""
     d = len(parts[0].factors)
-    least_work, implied = new_work(*parts, WIDTH), new_implied(structure_of(spec.graph), 1)
-    probe = Quadrature(*parts, grid, least_work, 0.0, Apart())
-    probe = probe._replace(compiled=compiled_apart(sum_over_grid, probe, implied, True))
-    needed = points_needed(spec, probe, values)
+    needed = points_needed(spec, Quadrature(*parts, grid, new_work(*parts, WIDTH), 0.0), values)
     typical = np.median(needed, axis=0)
     if not (typical[np.diff(parts[0].stratum_start) > 0, :d] > 0).all():
         return None
@@ -140,9 +143,7 @@ def _sized(spec: Spec, parts: Parts, grid: Grid, values: Floats) -> Quadrature |
     while d and capacity < max(3 * least, 256) and floats(capacity) < _MOST_FLOATS // 16:
         capacity += WIDTH * (1 + capacity // 32)
     grid = grid._replace(capacity=capacity)
-    return Quadrature(
-        *parts, grid, new_work(*parts, capacity), _cost(parts, typical), probe.compiled
-    )
+    return Quadrature(*parts, grid, new_work(*parts, capacity), _cost(parts, typical))
 
 
 def _cost(parts: Parts, needed: Floats) -> float:

@@ -23,6 +23,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from lavbridge.kernels.packing import Reference
 from lavbridge.resources import cache_folder
 
 _HERE = Path(__file__).parent
@@ -74,9 +75,9 @@ class EntryCache(NullCache):
 def _homes(kinds: Any) -> Iterator[str]:
     """The modules of the NamedTuple classes among some types, which hold their generics' bodies."""
     for kind in kinds:
-        if isinstance(kind, types.BaseNamedTuple):
+        if isinstance(kind, Reference):
             yield kind.instance_class.__module__
-        if isinstance(kind, types.BaseTuple):
+        if isinstance(kind, Reference | types.BaseTuple):
             yield from _homes(kind.types)
 
 

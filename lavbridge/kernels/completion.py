@@ -12,9 +12,8 @@ from lavbridge.arrays import Floats
 from lavbridge.kernels.holes import Completed, Holes, draw_holes, reduce_block
 from lavbridge.kernels.jit import entry, generic, implements
 from lavbridge.kernels.nuts import NothingUnseen, complete
-from lavbridge.kernels.structure import set_moments
-from lavbridge.kernels.tape import forward, gather
-from lavbridge.kernels.target import Target
+from lavbridge.kernels.tape import forward
+from lavbridge.kernels.target import Target, refresh
 
 
 class Unseen(NamedTuple):
@@ -92,8 +91,7 @@ def _settle(unseen: Unseen, target: Target) -> None:
 @implements(complete, Unseen)
 def _complete(unseen: Unseen, target: Target, u: Floats, rng: Generator) -> bool:
     forward(target.tape, u, target.slots)
-    gather(target.slots, target.tape.outputs, target.implied.values)
-    set_moments(target.structure, target.implied)
+    refresh(target)
     redraw(unseen, target, rng)
     return True
 

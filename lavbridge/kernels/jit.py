@@ -1,15 +1,15 @@
 """How kernels are compiled, cached and dispatched.
 
 A `kernel` is called by other kernels only and may not allocate. It is compiled without reference
-counting and without a Python wrapper, which halves the time to compile it and the time to pass it
-a NamedTuple of arrays. An `entry` is called from Python and may allocate.
+counting and without a Python wrapper, which halves the time to compile it. An `entry` is called
+from Python and may allocate.
 
-A kernel cannot return an array or assign to a slice. Do not use numba's `inline="always"`: its
-dead-code pass drops writes to arrays that are held in a NamedTuple.
+A kernel cannot return an array, assign to a slice or unpack a NamedTuple. Do not use numba's
+`inline="always"`: its dead-code pass drops writes to arrays that are held in a NamedTuple.
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, cast
 
 import numba
@@ -18,6 +18,7 @@ from numba.extending import overload, register_jitable
 
 from lavbridge.kernels.cache import EntryCache
 from lavbridge.kernels.deferred import DeferredCompiler
+from lavbridge.kernels.packing import packed
 
 # No "nnan" or "ninf": densities signal with both.
 _SHARED = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
@@ -39,12 +40,18 @@ def entry[F: Callable[..., Any]](function: F) -> F:
     """Compile a function on its first call from Python, keep it on disk and release the GIL."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_SHARED)(function)
     compiled._cache = EntryCache(function)
-    return cast(F, compiled)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(*map(packed, arguments))
+
+    vars(call)["compiled"] = compiled
+    return cast(F, call)
 
 
-def specialized[F: Callable[..., Any]](function: F, *example: Any) -> F:
-    """An entry compiled for arguments like these. It skips the type checks, which are slow."""
-    return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, example))))
+def bound(function: Callable[..., Any], *first: Any) -> Callable[..., Any]:
+    """An entry with its first arguments packed once, for a caller who passes them many times."""
+    return partial(function, *map(packed, first))
 
 
 _IMPLEMENTATIONS: dict[tuple[Callable[..., Any], type], Callable[..., Any]] = {}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.class_rows import ClassRows, add_row_derivatives, row_densities
-from lavbridge.kernels.jit import entry, generic, implements, kernel
+from lavbridge.kernels.jit import as_variable, entry, generic, implements, kernel
 from lavbridge.kernels.linalg import copy, fill
 from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.kernels.structure import Implied, Structure, set_moments
@@ -73,7 +73,7 @@ def _item_densities(
 ) -> bool:
     # With no weight at zero, a pattern that one class rules out gives -inf and not NaN.
     fill(classes.grid.answers.people, 1.0)
-    if math.isnan(log_likelihood(classes.grid, structure, implied, False)):
+    if math.isnan(log_likelihood(classes.grid, structure, implied, as_variable(False))):
         return False
     for c in range(out.shape[0]):
         for unit in range(out.shape[1]):
@@ -94,7 +94,7 @@ def _add_item_derivatives(
         conditions.people[condition] = 0.0
         for pattern in range(answers.start[condition], answers.start[condition + 1]):
             conditions.people[condition] += answers.people[pattern]
-    log_likelihood(classes.grid, structure, implied, True)
+    log_likelihood(classes.grid, structure, implied, as_variable(True))
 
 
 @kernel

@@ -20,8 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.apart import Apart, call_apart
-from lavbridge.kernels.jit import entry, implements, kernel
+from lavbridge.kernels.jit import as_variable, implements, kernel
 from lavbridge.kernels.lanes import WIDTH, load, splat, store
 from lavbridge.kernels.linalg import fill
 from lavbridge.kernels.quadrature_factors import (
@@ -96,7 +95,6 @@ class Quadrature(NamedTuple):
     grid: Grid
     work: QuadratureWork
     cost: float
-    compiled: Apart  # `sum_over_grid`
 
 
 def sheet_sizes(items: Items, n_factors: int, capacity: int) -> list[tuple[int, int]]:
@@ -187,7 +185,7 @@ def _sum_line(
 ) -> None:
     """Sum patterns over one factor, or none."""
     work, answers = data.work, data.answers
-    (value, mass, _), stride = work.sheets[0], max(work.size[0], WIDTH)
+    value, mass, stride = work.sheets[0].value, work.sheets[0].mass, max(work.size[0], WIDTH)
     offsets, own = work.offsets[: answers.column_start[block, 1]], work.own[0]
     for pattern in range(begin, end):
         for k in range(offsets.size):
@@ -314,9 +312,9 @@ def _derive_weights(data: Quadrature, s: int, c: int, weighed: Weighed, product:
         d_cov[1, 0] = d_cov[0, 1]
 
 
-@entry
-def sum_over_grid(data: Quadrature, implied: Implied, derive: bool) -> float:
-    """`log_likelihood`, leaving that of each pattern in the work arrays."""
+@implements(log_likelihood, Quadrature)
+def _sum_over_grid(data: Quadrature, structure: Structure, implied: Implied, derive: bool) -> float:
+    """This leaves each pattern's log-likelihood in the work arrays."""
     work, conditions, items, answers = data.work, data.conditions, data.items, data.answers
     value = 0.0
     fill(work.factors.d_cov, 0.0)
@@ -343,15 +341,8 @@ def sum_over_grid(data: Quadrature, implied: Implied, derive: bool) -> float:
     return value
 
 
-@implements(log_likelihood, Quadrature)
-def _log_likelihood(
-    data: Quadrature, structure: Structure, implied: Implied, derive: bool
-) -> float:
-    return float(call_apart(data.compiled, (data, implied, bool(derive))))
-
-
 @implements(casewise, Quadrature)
 def _casewise(data: Quadrature, structure: Structure, implied: Implied, out: Floats) -> None:
-    failed = math.isnan(log_likelihood(data, structure, implied, False))
+    failed = math.isnan(log_likelihood(data, structure, implied, as_variable(False)))
     for case in range(out.size):
         out[case] = math.nan if failed else data.work.log_probability[data.answers.of_case[case]]

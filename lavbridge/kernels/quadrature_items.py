@@ -18,6 +18,7 @@ from typing import NamedTuple
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.jit import kernel
 from lavbridge.kernels.lanes import WIDTH, load, splat, store
+from lavbridge.kernels.quantiles import normal_cdf, normal_density
 
 BELOW_ALL, ABOVE_ALL, NO_RESPONSE = FIXED_ROWS = (0, 1, 2)
 FIRST_CUT = len(FIXED_ROWS)
@@ -57,7 +58,7 @@ def _tail_and_density(link: int, x: float) -> tuple[float, float]:
         tail = 1.0 / (1.0 + math.exp(min(abs(x), 690.0)))
         return tail, tail * (1.0 - tail)
     x = min(abs(x), 37.0)
-    return 0.5 * math.erfc(x * math.sqrt(0.5)), math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi)
+    return normal_cdf(-x), normal_density(x)
 
 
 @kernel
@@ -167,7 +168,7 @@ def pull_back_sheet(
     items: Items, s: int, sheet: Sheet, n: int, values: Floats, d_values: Floats
 ) -> None:
     """Pass the rows' mass down to the cuts, and from there into `d_values`."""
-    value, mass, points = sheet
+    value, mass, points = sheet.value, sheet.mass, sheet.points
     stride, first_pair, n_rows = _extent(items, s, n)
     for row in range(n_rows - 1, first_pair - 1, -1):
         pair = items.pair_start[s] + row - first_pair

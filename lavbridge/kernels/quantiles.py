@@ -1,4 +1,4 @@
-"""Normal variates as functions of uniform ones, so that rows can share their random numbers."""
+"""The normal distribution, and its variates as functions of uniform ones."""
 
 import math
 
@@ -30,6 +30,12 @@ def _polynomial(c: tuple[float, ...], x: float) -> float:
 def normal_cdf(x: float) -> float:
     """The standard normal distribution function."""
     return 0.0 if x == -math.inf else 0.5 * math.erfc(-x * math.sqrt(0.5))
+
+
+@kernel
+def normal_density(x: float) -> float:
+    """The standard normal density."""
+    return math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi)
 
 
 @kernel

@@ -26,9 +26,7 @@ from lavbridge.kernels.linalg import add_scaled
 from lavbridge.kernels.ragged import Ragged
 from lavbridge.kernels.random import truncated_normal
 from lavbridge.kernels.slice import Slices, along, slice_step
-from lavbridge.kernels.structure import set_moments
-from lavbridge.kernels.tape import gather
-from lavbridge.kernels.target import Target
+from lavbridge.kernels.target import Target, refresh
 
 
 class Responses(NamedTuple):
@@ -178,8 +176,7 @@ def _prepare(part: Responses, target: Target) -> None:
 
 @implements(settle, ResponsesAndThresholds)
 def _settle(part: ResponsesAndThresholds, target: Target) -> None:
-    gather(target.slots, target.tape.outputs, target.implied.values)
-    set_moments(target.structure, target.implied)
+    refresh(target)
     set_lines(part.data, target.implied)
     set_places(part.data)
     to_places(part.data.work.rows, target.structure, target.implied, False)

@@ -20,13 +20,12 @@ from lavbridge.kernels.anchored import from_places, to_places
 from lavbridge.kernels.jit import as_variable, implements, kernel
 from lavbridge.kernels.linalg import add_scaled, cholesky, dot, fill, solve_upper
 from lavbridge.kernels.patterns import LOG_2_PI, Patterns, rows_of
-from lavbridge.kernels.quantiles import normal_cdf, normal_quantile
+from lavbridge.kernels.quantiles import normal_cdf, normal_density, normal_quantile
 from lavbridge.kernels.structure import Implied, Structure, transpose
 from lavbridge.kernels.target import log_likelihood
 
 KNOWN, MISSING = -2, -1
 _CHUNK = 128  # rows at a time, so that the work arrays stay in the processor's cache
-_ROOT_2_PI = math.sqrt(2.0 * math.pi)
 
 
 class SequentialWork(NamedTuple):
@@ -111,7 +110,7 @@ def _set_end(end: Floats, x: float, share: float, e: float, scale: float) -> Non
     else:
         end[0] = x
         end[1] = share * math.exp(0.5 * (e * e - x * x))
-        end[2] = scale * math.exp(-0.5 * x * x) / _ROOT_2_PI
+        end[2] = scale * normal_density(x)
 
 
 @kernel

@@ -70,10 +70,15 @@ class Target(NamedTuple):
 
 
 @kernel
-def current_log_likelihood(target: Target, derive: bool) -> float:
-    """The log-likelihood at the values in the target's slots."""
+def refresh(target: Target) -> None:
+    """Set the implied moments from the values in the slots."""
     gather(target.slots, target.tape.outputs, target.implied.values)
     set_moments(target.structure, target.implied)
+
+
+@kernel
+def _current_log_likelihood(target: Target, derive: bool) -> float:
+    refresh(target)
     return log_likelihood(target.likelihood, target.structure, target.implied, derive)
 
 
@@ -85,7 +90,7 @@ def _log_posterior(target: Target, u: Floats, gradient: Floats) -> float:
         return value
     if derive:
         clear_derivatives(implied)
-    value += current_log_likelihood(target, derive)
+    value += _current_log_likelihood(target, derive)
     if derive:
         pull_back(target.structure, implied)
         fill(target.adjoint, 0.0)
@@ -118,7 +123,7 @@ def _jump(target: Target, u: Floats, rng: Generator) -> bool:
             _mirror(target, mirrors[m])
         density = evaluate(tape, tape.natural, target.slots)
         if density > -math.inf:
-            density += current_log_likelihood(target, as_variable(False))
+            density += _current_log_likelihood(target, as_variable(False))
         if m < 0 or density - current > -rng.standard_exponential():
             current, moved = density, m >= 0
         else:

@@ -8,7 +8,7 @@ from lavbridge.density.completions import new_completion
 from lavbridge.density.target import log_densities
 from lavbridge.density.values import constrain, implied_moments
 from lavbridge.kernels.completion import complete_at
-from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.jit import bound
 from tests.support.clusters import (
     EVERY_ROLE,
     EVERY_ROLE_IN_GROUPS,
@@ -57,9 +57,9 @@ def test_completed_cross_products_have_their_conditional_expectation(name):
     spec = lb.Model(syntax, frame, cluster="school", **options).spec
     (u, values), completion = random_point(spec), new_completion(spec, reduce=True)
     arguments, draws = (completion.unseen, completion.target, u, np.random.default_rng(1)), []
-    complete = specialized(complete_at, *arguments)
+    complete = bound(complete_at, *arguments)
     for _ in range(2000):
-        complete(*arguments)
+        complete()
         draws.append(completion.completed.products.copy())
     drawn = spec.graph.present.copy()
     drawn[::2, spec.graph.n_z + len(spec.graph.observed) :] = False

@@ -31,7 +31,7 @@ def _log_density(target, u, gradient):
 @pytest.fixture(scope="module")
 def advance():
     """Compiled apart, so that the disk cache holds nothing that only tests can load."""
-    return numba.njit(nuts.advance.py_func)
+    return numba.njit(nuts.advance.__wrapped__)
 
 
 def run(advance, step_size, n, towards_edge=1.0, fixed_steps=0):

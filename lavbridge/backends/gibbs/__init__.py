@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -23,7 +23,7 @@ from lavbridge.density.values import constrain
 from lavbridge.kernels.gibbs.leap import new_leap
 from lavbridge.kernels.gibbs.state import new_state
 from lavbridge.kernels.gibbs.sweep import advance
-from lavbridge.kernels.jit import specialized
+from lavbridge.kernels.jit import bound
 from lavbridge.model.spec import Spec
 
 # A direction is slow if the sweeps leave more than this autocorrelation in it.
@@ -125,25 +125,13 @@ class GibbsSampler:
 
     def _run(self, stage: str, gain: Floats, thin: int) -> Floats:
         u = np.empty((len(self._states), len(gain), len(self.mode)))
+        chains = [
+            bound(advance, self._plan, state, c.target, c.unseen, c.completed, leap)
+            for state, c, leap in zip(self._states, self._completions, self._leaps, strict=True)
+        ]
 
-        def arguments(c: int, part: slice) -> tuple[Any, ...]:
-            own = self._completions[c]
-            chain = (
-                self._states[c],
-                own.target,
-                own.unseen,
-                own.completed,
-                self._leaps[c],
-                self._rngs[c],
-            )
-            return self._plan, *chain, self._u[c], thin, gain[part], u[c, part]
+        def run(c: int, part: slice) -> None:
+            chains[c](self._rngs[c], self._u[c], thin, gain[part], u[c, part])
 
-        compiled = specialized(advance, *arguments(0, slice(0)))
-        run_chains(
-            self._settings,
-            self._progress,
-            stage,
-            len(gain),
-            lambda c, part: compiled(*arguments(c, part)),
-        )
+        run_chains(self._settings, self._progress, stage, len(gain), run)
         return u

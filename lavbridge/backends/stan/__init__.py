@@ -10,13 +10,13 @@ from lavbridge.backends.sampler import Sampler
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.stan.chains import StanSampler
 from lavbridge.backends.stan.exporting import export
-from lavbridge.backends.stan.problem import stan_problem
+from lavbridge.backends.stan.problem import NATIVE_ONLY, stan_problem
 from lavbridge.backends.stan.programs import executable
 from lavbridge.backends.workers import Progress
 from lavbridge.density.mode import Mode
 from lavbridge.model.spec import Spec
 
-__all__ = ["export", "stan_sampler"]
+__all__ = ["NATIVE_ONLY", "export", "stan_sampler"]
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from lavbridge.model.spec import Family, Spec
 
 # A draw takes about seven gradients, each some nine times as dear as a native one.
 _STEPS_BY_SLOWDOWN = 60
-_NATIVE_ONLY = {
+NATIVE_ONLY = {
     Family.HEAVY_TAILED: 'latent_dist=. Use "nuts"',
     Family.MIXTURE: 'a mixture (classes=). Use "nuts"',
     Family.CDM: 'a cognitive diagnosis model. Use "nuts", "gibbs"',
@@ -57,8 +57,8 @@ class Problem:
 
 def stan_problem(spec: Spec, marginal: tuple[Any, Mode] | None, rng: Generator) -> Problem:
     """`marginal` is the native likelihood with its mode, or None if there is no such likelihood."""
-    if spec.family in _NATIVE_ONLY:
-        raise ModelError(f'backend="stan" cannot fit {_NATIVE_ONLY[spec.family]} or "auto".')
+    if spec.family in NATIVE_ONLY:
+        raise ModelError(f'backend="stan" cannot fit {NATIVE_ONLY[spec.family]} or "auto".')
     if marginal is None:
         return _augmented_problem(spec, rng)
     likelihood, mode = marginal

@@ -20,16 +20,15 @@ from lavbridge.kernels.gibbs.state import Plan, State
 from lavbridge.kernels.holes import Completed
 from lavbridge.kernels.jit import entry, kernel
 from lavbridge.kernels.linalg import copy
-from lavbridge.kernels.structure import observed_precision, set_means, set_moments
+from lavbridge.kernels.structure import observed_precision, set_means
 from lavbridge.kernels.tape import forward, gather, invert
-from lavbridge.kernels.target import Target
+from lavbridge.kernels.target import Target, refresh
 
 
 @kernel
 def _sweep(plan: Plan, state: State, target: Target, completed: Completed, rng: Generator) -> None:
     tape, slots, structure, implied = target.tape, target.slots, target.structure, target.implied
-    gather(slots, tape.outputs, implied.values)
-    set_moments(structure, implied)
+    refresh(target)
     for block in range(completed.has_latent.size):
         if not completed.has_latent[block]:
             observed_precision(structure, implied, block, state.precision[block])
@@ -66,8 +65,7 @@ def advance(
     """Fill a row of `draws` with u every `thin` iterations. `gains` tune the leap."""
     for s in range(draws.shape[0] * thin):
         forward(target.tape, u, target.slots)
-        gather(target.slots, target.tape.outputs, target.implied.values)
-        set_moments(target.structure, target.implied)
+        refresh(target)
         redraw(unseen, target, rng)
         for _ in range(plan.n_sweeps):
             _sweep(plan, state, target, completed, rng)

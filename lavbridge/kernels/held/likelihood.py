@@ -10,7 +10,6 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.kernels.apart import Apart, call_apart
 from lavbridge.kernels.held.batches import BATCH, set_all
 from lavbridge.kernels.held.continuous import (
     Given,
@@ -34,13 +33,13 @@ from lavbridge.kernels.held.items import (
     pull_back_sites,
 )
 from lavbridge.kernels.held.weights import Weights, WeightWork, pull_back_weights, weigh
-from lavbridge.kernels.jit import entry, implements, kernel
+from lavbridge.kernels.jit import as_variable, entry, implements, kernel
 from lavbridge.kernels.linalg import copy, fill
 from lavbridge.kernels.nuts import complete
 from lavbridge.kernels.patterns import LOG_2_PI
-from lavbridge.kernels.structure import Implied, Structure, set_moments
-from lavbridge.kernels.tape import forward, gather
-from lavbridge.kernels.target import Target, log_likelihood, turn
+from lavbridge.kernels.structure import Implied, Structure
+from lavbridge.kernels.tape import forward
+from lavbridge.kernels.target import Target, log_likelihood, refresh, turn
 
 
 class HeldWork(NamedTuple):
@@ -69,7 +68,6 @@ class Held(NamedTuple):
     case: Ints  # (row,): its place in the data
     work: HeldWork
     cost: float
-    compiled: Apart  # `sum_over_rows`
 
 
 class Steps(NamedTuple):
@@ -109,8 +107,8 @@ def _add_batch(
     return total
 
 
-@entry
-def sum_over_rows(data: Held, implied: Implied, derive: bool) -> float:
+@kernel
+def _evaluate(data: Held, implied: Implied, derive: bool) -> float:
     """`log_likelihood`, but the derivatives in T are left in `d_total`."""
     strata, work, total = data.strata, data.work, 0.0
     constant = data.weights.log_constant - 0.5 * strata.factors.size * LOG_2_PI
@@ -127,11 +125,6 @@ def sum_over_rows(data: Held, implied: Implied, derive: bool) -> float:
             if s + 1 == strata.block.size or strata.block[s + 1] != block:
                 close_block(data.answers, work.answers, implied, block)
     return total
-
-
-@kernel
-def _evaluate(data: Held, implied: Implied, derive: bool) -> float:
-    return float(call_apart(data.compiled, (data, implied, bool(derive))))
 
 
 @implements(log_likelihood, Held)
@@ -181,7 +174,7 @@ def _take_step(data: Held, implied: Implied, steps: Steps, k: int) -> None:
             state[i, r] = keep * before[i, r] + sd * noise[i, r]
             back = (before[i, r] - keep * state[i, r]) / sd
             noise[-1, r] += 0.5 * (back * back - noise[i, r] * noise[i, r])
-    _evaluate(data, implied, False)
+    _evaluate(data, implied, as_variable(False))
     for r in range(density.size):
         if not density[r] - before[-1, r] > noise[-1, r]:
             density[r] = before[-1, r]
@@ -191,17 +184,19 @@ def _take_step(data: Held, implied: Implied, steps: Steps, k: int) -> None:
 
 @entry
 def take_step(data: Held, implied: Implied, steps: Steps, k: int) -> None:
-    """One step, with the numbers that are in `noise`."""
-    _take_step(data, implied, steps, k)
+    """Step k, with the numbers that are in `noise`. A negative k only brings `work` up to date."""
+    if k < 0:
+        _evaluate(data, implied, as_variable(False))
+    else:
+        _take_step(data, implied, steps, k)
 
 
 @implements(complete, Steps)
 def _complete(steps: Steps, target: Target, u: Floats, rng: Generator) -> bool:
     data, noise = target.likelihood, target.likelihood.work.noise
     forward(target.tape, u, target.slots)
-    gather(target.slots, target.tape.outputs, target.implied.values)
-    set_moments(target.structure, target.implied)
-    _evaluate(data, target.implied, False)
+    refresh(target)
+    _evaluate(data, target.implied, as_variable(False))
     for k in range(steps.ranges.shape[0]):
         for r in range(noise.shape[1]):
             noise[-1, r] = -rng.standard_exponential()

@@ -9,6 +9,7 @@ import math
 from lavbridge.arrays import Floats, Ints
 from lavbridge.kernels.jit import kernel
 from lavbridge.kernels.quadrature_items import LOGIT, PARTIAL_CREDIT
+from lavbridge.kernels.quantiles import normal_cdf, normal_density
 
 # An item's table has a row for each category, and these columns. The last two gather derivatives.
 CUT, MIDDLE, _LOWER, _UPPER, _SHARE, _WIDENING, _TERM, D_CUT, D_MIDDLE = range(9)
@@ -45,9 +46,7 @@ def _logit(table: Floats, codes: Ints, x: Floats, chance: Floats, slope: Floats)
 
 @kernel
 def _below_and_density(z: float) -> tuple[float, float]:
-    if z < -37.0:
-        return 0.0, 0.0
-    return 0.5 * math.erfc(-z * math.sqrt(0.5)), math.exp(-0.5 * z * z) / math.sqrt(2.0 * math.pi)
+    return (0.0, 0.0) if z < -37.0 else (normal_cdf(z), normal_density(z))
 
 
 @kernel
