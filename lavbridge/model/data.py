@@ -71,6 +71,15 @@ class Description:
         within = np.diagonal(self.covariance, axis1=1, axis2=2)
         return np.sqrt((self._weights * (within + (self.mean - self.pooled_mean) ** 2)).sum(axis=0))
 
+    def pooled_covariance(self, columns: Ints) -> Floats:
+        """Some variables' pairwise covariances over all groups."""
+        shift, cells = (self.mean - self.pooled_mean)[:, columns], (..., *np.ix_(columns, columns))
+        n, products = (
+            self.n_observed[cells],
+            self.covariance[cells] + shift[:, None] * shift[..., None],
+        )
+        return (n * products).sum(axis=0) / np.maximum(n.sum(axis=0), 1)
+
     @property
     def correlation(self) -> Floats:
         """Rough correlations within groups, for starting values."""

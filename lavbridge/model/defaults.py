@@ -126,7 +126,8 @@ def _default(members: list[Row], units: Units, means: Mapping[str, float], graph
         sd = 1.5 if is_log_gap else _rounded(unit * math.hypot(width, slope * reach))
         return Prior("normal", (0.0, sd))
     if first.op != "~1":
-        return Prior("normal", (0.0, _rounded(slope * unit)))
+        overlap = max(units.overlap.get(row.source, 1.0) for row in members)
+        return Prior("normal", (0.0, _rounded(slope * unit * overlap)))
     centers = [means.get(row.lhs, 0.0) for row in members]
     width = 32.0 if first.prior_class == "nu" and slope == 10.0 else slope
     sd = _rounded(math.hypot(unit * width, unit * slope * reach, max(centers) - min(centers)))
