@@ -1,6 +1,5 @@
 """What a user calls: `Model`, and `cfa`, `sem` and `growth`, which build one and sample it."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -10,15 +9,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lavbridge import forks  # noqa: F401  (first, so that its hook is the last to run)
 from lavbridge.backends import stan
 from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.settings import checked_settings
 from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.bridge import lavaan, size
 from lavbridge.bridge.source import resolve
-from lavbridge.errors import DataError, ModelError, suggestion
+from lavbridge.errors import DataError, ModelError
 from lavbridge.fit import Fit
-from lavbridge.fitting import fitted
+from lavbridge.fitting import SAMPLING_KEYWORDS, fitted, settings_from, take_sampling
 from lavbridge.many import calibration
 from lavbridge.many.verdict import Calibration
 from lavbridge.model import reuse
@@ -28,10 +28,10 @@ from lavbridge.model.imputations import assemble_each
 from lavbridge.model.layout import Layout
 from lavbridge.model.options import Options, checked_options, with_means
 from lavbridge.model.sample_moments import from_sample_moments
+from lavbridge.model.slips import check_slips, warn_of_products
 from lavbridge.model.sources import data_sets
 from lavbridge.model.spec import Spec
 
-_SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
 _OTHER_KEYWORDS = ("priors", "constraints", "sample_cov", "sample_mean", "sample_nobs")
 
 type Syntax = str | pd.DataFrame | Any  # the last is a lavaan object, as rpy2 holds it
@@ -72,7 +72,9 @@ class Model:
         **options: Any,
     ) -> None:
         syntax, kind, options, data = resolve(syntax, kind, options, data, sample_cov is None)
-        checked = checked_options(kind, options, _SAMPLING_KEYWORDS + _OTHER_KEYWORDS)
+        for name in take_sampling(options):
+            raise ModelError(f"{name} is for sampling. Write Model(...).sample({name}=...).")
+        checked = checked_options(kind, options, SAMPLING_KEYWORDS + _OTHER_KEYWORDS)
         by_class = class_priors(priors)
         moments_given = any(part is not None for part in (sample_cov, sample_mean, sample_nobs))
         if (data is None and sample_cov is None) or (data is not None and moments_given):
@@ -90,6 +92,9 @@ class Model:
         checked = with_means(kind, checked, sets[0].has_means, "~1" in variables.operators)
         layout = _layout(syntax, kind, checked, sets[0])
         object.__setattr__(self, "specs", assemble_each(layout, sets, by_class))
+        check_slips(self.spec, in_blocks=bool(variables.blocks))
+        first = data[0] if isinstance(data, list | tuple) else data
+        warn_of_products(self.spec, variables.observed if first is None else first.columns)
 
     @classmethod
     def from_spec(cls, spec: Spec, *others: Spec) -> Self:
@@ -150,9 +155,7 @@ class Model:
 
     def sample_prior(self, **sampling: Any) -> Fit:
         """Draw from the priors alone, directly where possible. Takes the keywords of `sample`."""
-        for name in set(sampling) - set(_SAMPLING_KEYWORDS):
-            raise ModelError(f"There is no option {name!r}.{suggestion(name, _SAMPLING_KEYWORDS)}")
-        return fitted([self.spec], checked_settings(**sampling), sample_prior)
+        return fitted([self.spec], settings_from(sampling), sample_prior)
 
     def calibrate(
         self,
@@ -210,7 +213,7 @@ def growth(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:
 
 
 def _fit(kind: str, syntax: Syntax, data: Frames | None, keywords: dict[str, Any]) -> Fit:
-    sampling = {name: keywords.pop(name) for name in _SAMPLING_KEYWORDS if name in keywords}
+    sampling = take_sampling(keywords)
     if "kind" in keywords:
         raise ModelError(f"{kind}() takes no kind. Use Model(..., kind=...).sample().")
     return Model(syntax, data, kind, **keywords).sample(**sampling)

@@ -1,14 +1,13 @@
 """What a user calls for cognitive diagnosis: `cdm`, and `cdm_model` for the model before sampling."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from lavbridge.api import Frames, Model
-from lavbridge.errors import ModelError, suggestion
 from lavbridge.fit import Fit
+from lavbridge.fitting import settings_from
 from lavbridge.model.cdm.build import cdm_spec
 
 
@@ -35,9 +34,8 @@ def cdm_model(
         missing: "fiml" uses every response, and "listwise" only complete rows.
     """
     if isinstance(data, list | tuple) and data and isinstance(data[0], pd.DataFrame):
-        return cdm_model(data[0], q, rule, hierarchy, priors=priors, missing=missing).with_data(
-            data
-        )
+        first = cdm_model(data[0], q, rule, hierarchy, priors=priors, missing=missing)
+        return first.with_data(data)
     return Model.from_spec(cdm_spec(data, q, rule, hierarchy, priors, missing))
 
 
@@ -52,8 +50,5 @@ def cdm(
     **sampling: Any,
 ) -> Fit:
     """Fit a cognitive diagnosis model. Takes the keywords of `cdm_model` and `Model.sample`."""
-    known = [*inspect.signature(cdm_model).parameters, *inspect.signature(Model.sample).parameters]
-    for name in sampling:
-        if name not in known or name == "self":
-            raise ModelError(f"cdm() has no option {name!r}.{suggestion(name, known)}")
+    settings_from(sampling, ["rule", "hierarchy", "priors", "missing"])
     return cdm_model(data, q, rule, hierarchy, priors=priors, missing=missing).sample(**sampling)

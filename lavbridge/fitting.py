@@ -1,19 +1,37 @@
 """Runs a back end on a model, or on each of its imputations, and warns of what the draws show."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from lavbridge import capacity
 from lavbridge.backends.sampler import FIRST_COSTLY_DRAWS, Sample
-from lavbridge.backends.settings import Settings
+from lavbridge.backends.settings import Settings, checked_settings
 from lavbridge.errors import ConvergenceWarning, IdentificationWarning, warn
 from lavbridge.fit import Fit
+from lavbridge.model.options import unknown_option
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.convergence import cautions, identification_note, problems
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.pooling import pool
+
+SAMPLING_KEYWORDS = tuple(inspect.signature(checked_settings).parameters)
+
+
+def take_sampling(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Remove the keywords of `Model.sample` from a call's others, and return them."""
+    return {name: keywords.pop(name) for name in SAMPLING_KEYWORDS if name in keywords}
+
+
+def settings_from(sampling: Mapping[str, Any], also_known: Iterable[str] = ()) -> Settings:
+    """Settings from keywords that may be misspelt. `also_known` only helps to suggest a spelling."""
+    for name in sampling:
+        if name not in SAMPLING_KEYWORDS:
+            raise unknown_option(name, [*SAMPLING_KEYWORDS, *also_known])
+    return checked_settings(**sampling)
 
 
 def fitted(

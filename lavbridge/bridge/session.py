@@ -186,7 +186,9 @@ def _from_r(ri: Any, value: Any) -> Any:
         unnamed = value.names.typeof == ri.RTYPES.NILSXP
         return items if unnamed else dict(zip(value.names, items, strict=True))
     if value.typeof in (ri.RTYPES.REALSXP, ri.RTYPES.INTSXP) and len(value):
-        items = np.asarray(value.memoryview()).ravel(order="F").tolist()
+        numbers = np.asarray(value.memoryview()).ravel(order="F").tolist()
+        # R's NA is a signalling NaN, on which numpy's arithmetic warns.
+        items = [x if x == x else np.nan for x in numbers]
     else:
         items = [None if item is ri.NA_Character else item for item in value]
     return items[0] if len(items) == 1 else items

@@ -146,6 +146,7 @@ def _statement(tokens: list[_Token]) -> Statement:
     if op not in EXPRESSION_OPERATORS:
         _check_formula(outline)
         _check_numbers(tokens[at + 1 :])
+        _check_constants(op, tokens[at:])
     elif op == ":=" and (at != shape.count("n", 0, 1) or lhs == "pi"):
         raise ModelError("the left of := must be one new label.")
     else:
@@ -213,12 +214,30 @@ def _check_formula(outline: str) -> None:
     if not right[-1] or not all(_TERM.fullmatch(term) for term in right):
         raise ModelError("the right of a formula takes terms such as x, a*x or x:z, joined by +.")
     capacity.check("modifiers", max(term.count("*") + term.count("?") for term in right), "a term")
+    if any(len(re.findall(r"(?<![^*?])[-dg/^]+\*", term)) > 1 for term in right):
+        raise ModelError("lavaan keeps the last of two values. Write a product as (0.2*1.5)*x.")
 
 
 def _check_numbers(tokens: list[_Token]) -> None:
     """lavaan would take a modifier such as sqrt(-1) for NA, and free the row."""
     plain = {"s": "text", ":": "*", "?": "*"}
     parse("".join(plain.get(kind, text) for kind, text, _ in tokens), _CALLABLE)
+
+
+def _check_constants(op: str, tokens: list[_Token]) -> None:
+    """lavaan would take `y ~ 5` for a free intercept, and `y ~ x*0.5` for one that is labelled x."""
+    depth = 0
+    for before, token, after in zip(tokens, tokens[1:], [*_shape(tokens[2:]), "+"], strict=False):
+        depth += (token.kind == "(") - (token.kind == ")")
+        if depth or (token.kind, after) != ("d", "+"):
+            continue
+        if (op, token.text) != ("~", "1") and (
+            before.kind in "*?" or (op == "~" and token.text != "0")
+        ):
+            raise ModelError(
+                f"a term cannot end in {token.text}. A value goes first, as in {token.text}*x, or "
+                f"{token.text}*1 for an intercept."
+            )
 
 
 def _text(tokens: list[_Token]) -> str:

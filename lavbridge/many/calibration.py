@@ -22,7 +22,7 @@ from lavbridge.density.orientation import aligned
 from lavbridge.density.target import log_likelihoods, new_target
 from lavbridge.density.values import as_rows, row_values
 from lavbridge.errors import DataError, LavbridgeError, ModelError
-from lavbridge.many.outcome import Outcome, warn_of_the_rest
+from lavbridge.many.outcome import Outcome, failures, warn_of_the_rest
 from lavbridge.many.ranks import fractional_ranks, independent_draws
 from lavbridge.many.running import Job, new_job
 from lavbridge.many.verdict import Calibration
@@ -67,7 +67,7 @@ def calibrate(
     with new_job({"model": spec}, client, checkpoint, sampling) as job:
         items = islice(_replications(spec, job, refused), replications)
         work = partial(_ranked, spec.layout, spec.by_class, spec.named_priors())
-        outcomes = job.all_of(work, items, replications)
+        outcomes = job.run(work, items, replications)
     fitted = {k: outcome for k, outcome in enumerate(outcomes) if not outcome.failed}
     if not fitted:
         raise ModelError(f"No simulated data set could be fitted. {outcomes[0].value}")
@@ -81,7 +81,7 @@ def calibrate(
         alpha=alpha,
         converged=pd.Series([outcome.converged for outcome in fitted.values()], index),
         n_draws=pd.Series([outcome.value[1] for outcome in fitted.values()], index),
-        failures={k: outcome.value for k, outcome in enumerate(outcomes) if outcome.failed},
+        failures=failures(outcomes),
         n_redrawn=refused.total(),
         seed=job.settings.seed,
     )

@@ -1,7 +1,6 @@
 """`sample_many`: a fit, or a part of one, for each of many models."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -11,16 +10,17 @@ from lavbridge.arrays import Bools
 from lavbridge.backends.settings import Settings
 from lavbridge.errors import LavbridgeWarning, ModelError
 from lavbridge.fit import Fit
+from lavbridge.fitting import SAMPLING_KEYWORDS
 from lavbridge.many.outcome import (
     FitFailure,
     Outcome,
-    attempt,
     failure,
+    failures,
     warn_of_convergence,
     warn_of_the_rest,
 )
 from lavbridge.many.places import packed
-from lavbridge.many.running import SAMPLING_KEYWORDS, new_job
+from lavbridge.many.running import new_job
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.files.atomic import PathLike
 
@@ -40,9 +40,7 @@ class Fits(list[Any]):
     def __init__(self, outcomes: Sequence[Outcome], seed: int) -> None:
         super().__init__(outcome.value for outcome in outcomes)
         self.converged: Bools = np.array([outcome.converged for outcome in outcomes], dtype=bool)
-        self.failures: dict[int, FitFailure] = {
-            k: outcome.value for k, outcome in enumerate(outcomes) if outcome.failed
-        }
+        self.failures: dict[int, FitFailure] = failures(outcomes)
         self.warnings: dict[int, tuple[LavbridgeWarning, ...]] = {
             k: outcome.warnings for k, outcome in enumerate(outcomes) if outcome.warnings
         }
@@ -82,13 +80,10 @@ def sample_many(
     checked = list(_checked(models)) if isinstance(models, list | tuple) else _checked(models)
     with new_job({"keep": keep}, client, checkpoint, sampling) as job:
         # A checkpoint has refused a keep that cannot be pickled, so it never gets whole fits for one.
-        there, here = (keep, None) if checkpoint or _can_travel(keep) else (None, keep)
-        with closing(job.run(partial(_sample, there), checked, total)) as arriving:
-            by_position = {
-                position: attempt(partial(_kept, here), outcome, job.settings) if here else outcome
-                for position, outcome in arriving
-            }
-    outcomes = [by_position[k] for k in range(len(by_position))]
+        if checkpoint or _can_travel(keep):
+            outcomes = job.run(partial(_sample, keep), checked, total)
+        else:
+            outcomes = job.run(partial(_sample, None), checked, total, then=partial(_kept, keep))
     warn_of_convergence(outcomes, "The result's .converged marks them, and .warnings says why.")
     warn_of_the_rest(outcomes, "Each has a FitFailure in its place.")
     return Fits(outcomes, job.settings.seed)

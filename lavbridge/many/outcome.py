@@ -57,6 +57,11 @@ def failure(error: BaseException, stage: str) -> FitFailure:
     return FitFailure(f"{type(error).__name__} in {stage}: {error}", stage, lines, transient)
 
 
+def failures(outcomes: Sequence[Outcome]) -> dict[int, FitFailure]:
+    """Each failure, by position."""
+    return {k: outcome.value for k, outcome in enumerate(outcomes) if outcome.failed}
+
+
 def attempt(work: Work, item: Any, settings: Settings) -> Outcome:
     """Do the work for one item. Its error and its warnings go into the outcome."""
     with collecting() as raised, single_threaded_blas():
@@ -75,7 +80,7 @@ def warn_of_convergence(outcomes: Sequence[Outcome], advice: str) -> None:
 
 def warn_of_the_rest(outcomes: Sequence[Outcome], advice: str) -> None:
     """One warning for all failures, and one for each kind of warning other than on convergence."""
-    if failed := [k for k, outcome in enumerate(outcomes) if outcome.failed]:
+    if failed := list(failures(outcomes)):
         warn(f"{_some(failed, outcomes)} failed. {advice} The first: {outcomes[failed[0]].value}")
     by_kind: dict[type[LavbridgeWarning], dict[int, LavbridgeWarning]] = defaultdict(dict)
     for k, outcome in enumerate(outcomes):

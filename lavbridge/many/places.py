@@ -1,124 +1,114 @@
 """Where fits run: in this process, in loky's processes, or on a Dask cluster.
 
-Each place gives out the standard library's futures. Work and results travel as bytes, so that a
-result that cannot travel fails alone, and Dask does not search a model for its own objects.
+Each place reads its tasks in the calling thread, a few ahead, and yields them as they finish. Work
+and results travel as bytes, so that a result that cannot travel fails alone, and Dask does not
+search a model for its own objects.
 """
 
-import math
 import os
 import pickle
 import signal
 import threading
 import time
-from concurrent.futures import BrokenExecutor, Future
-from functools import cache
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import closing
+from functools import cache, partial
 from importlib.metadata import version
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from lavbridge.backends.settings import Settings
 from lavbridge.errors import ModelError, SetupError
 from lavbridge.many.outcome import Outcome, Work, attempt, failure
 
 
-class Place(Protocol):
-    """Runs one piece of work on many items."""
+class Task(NamedTuple):
+    """One item to fit. It has a digest only under a checkpoint."""
 
-    def room(self) -> int:
-        """How many items to have under way. It bounds the memory that waiting models take."""
-
-    def submit(self, item: Any, settings: Settings) -> Future[Any]:
-        """Start on an item."""
-
-    def outcome(self, future: Future[Any], item: Any, settings: Settings) -> Outcome:
-        """What a finished future gave."""
-
-    def close(self) -> None:
-        """Stop whatever is still running."""
+    position: int
+    item: Any
+    settings: Settings
+    digest: str
 
 
-class Here:
-    """One fit at a time, in the calling thread. Nothing is pickled."""
-
-    def __init__(self, work: Work) -> None:
-        self._work = work
-
-    def room(self) -> int:
-        return 1
-
-    def submit(self, item: Any, settings: Settings) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(attempt(self._work, item, settings))
-        return future
-
-    def outcome(self, future: Future[Any], item: Any, settings: Settings) -> Outcome:
-        return Outcome(*future.result())
-
-    def close(self) -> None:
-        pass
+type Finished = Generator[tuple[Task, Outcome]]
 
 
-class Processes:
+def run_here(work: Work, tasks: Iterable[Task]) -> Finished:
+    """One fit at a time. Nothing is pickled."""
+    for task in tasks:
+        yield task, attempt(work, task.item, task.settings)
+
+
+def run_on_processes(work: Work, tasks: Iterable[Task], n: int) -> Finished:
     """Fresh processes, as about half of a small fit holds the GIL. They never import `__main__`.
 
     `joblib.Parallel` would read the models in a thread of its own, where a call to R kills a
     session under reticulate. So this uses the executor beneath it.
     """
-
-    def __init__(self, work: Work, n: int) -> None:
-        self._work = packed(work)
-        self._pool, self._spare = _Pool(n), _Pool(1)
-
-    def room(self) -> int:
-        return 2 * self._pool.size + 1  # the length of loky's queue
-
-    def submit(self, item: Any, settings: Settings) -> Future[Any]:
-        return self._pool.submit(self._work, packed(item), settings)
-
-    def outcome(self, future: Future[Any], item: Any, settings: Settings) -> Outcome:
-        """One death ends every fit under way. Each is tried again alone, which shows whose it was."""
-        if isinstance(future.exception(), BrokenExecutor):
-            future = self._spare.submit(self._work, packed(item), settings)
-        if isinstance(error := future.exception(), BrokenExecutor):
-            return Outcome(failure(error, "worker"))
-        return _unpacked(future.result())
-
-    def close(self) -> None:
-        self._pool.close()
-        self._spare.close()
+    submit = partial(_submit, packed(work))
+    with closing(_Pool(n)) as pool, closing(_Pool(1)) as spare:
+        # loky's own queue has this length.
+        for task, future in _as_finished(partial(submit, pool), tasks, lambda: 2 * n + 1):
+            # One death ends every fit under way. Trying each alone shows whose it was.
+            if isinstance(future.exception(), BrokenExecutor):
+                future = submit(spare, task)
+            yield task, _outcome(future, BrokenExecutor)
 
 
-class Cluster:
-    """A Dask client's workers. Its scheduler places the fits, and repeats those of a dead worker."""
+def run_on_cluster(work: Work, tasks: Iterable[Task], client: Any) -> Finished:
+    """Dask's scheduler places the fits, and repeats those of a dead worker."""
+    from distributed import KilledWorker
 
-    def __init__(self, work: Work, client: Any) -> None:
-        self._work, self._client = packed(work), client
-        self._executor = client.get_executor(pure=False)
-        self._threads, self._counted = 0, -math.inf
-
-    def room(self) -> int:
+    def room() -> int:
         """Workers come and go, and an adaptive cluster grows only while fits are waiting."""
-        if time.monotonic() > self._counted + 2:
-            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-        return 4 * max(self._threads, 2)
+        return 4 * max(sum(client.nthreads().values()), 2)
 
-    def submit(self, item: Any, settings: Settings) -> Future[Any]:
-        return self._executor.submit(
-            _execute, installed_version(), self._work, packed(item), settings
-        )
+    executor = client.get_executor(pure=False)
+    try:
+        for task, future in _as_finished(partial(_submit, packed(work), executor), tasks, room):
+            yield task, _outcome(future, KilledWorker)
+    finally:
+        executor.shutdown(wait=False)
 
-    def outcome(self, future: Future[Any], item: Any, settings: Settings) -> Outcome:
-        from distributed import KilledWorker
 
-        if future.cancelled():
-            raise SetupError("The Dask cluster cancelled a fit, or its client was closed.")
-        if isinstance(error := future.exception(), KilledWorker):
-            return Outcome(failure(error, "worker"))
-        if isinstance(error, Exception):
-            raise SetupError(f"A Dask worker could not start a fit: {error}") from error
-        return _unpacked(future.result())
+def _submit(work: bytes, executor: Any, task: Task) -> Future[bytes]:
+    return executor.submit(_execute, installed_version(), work, packed(task.item), task.settings)
 
-    def close(self) -> None:
-        self._executor.shutdown(wait=False)
+
+def _as_finished(
+    submit: Callable[[Task], Future[bytes]], tasks: Iterable[Task], room: Callable[[], int]
+) -> Iterator[tuple[Task, Future[bytes]]]:
+    """At most `room()` tasks are under way, which bounds the memory that waiting models take."""
+    running: dict[Future[bytes], Task] = {}
+
+    def finished(timeout: float) -> list[tuple[Task, Future[bytes]]]:
+        # On Windows, and under R, Ctrl-C does not end a wait, so each is short.
+        wait(running, timeout, FIRST_COMPLETED)
+        return [(running.pop(future), future) for future in list(running) if future.done()]
+
+    most = room()
+    for task in tasks:
+        running[submit(task)] = task
+        yield from finished(0)
+        while len(running) >= most:
+            yield from finished(0.2)
+            most = room()
+    while running:
+        yield from finished(0.2)
+
+
+def _outcome(future: Future[bytes], death: type[Exception]) -> Outcome:
+    if future.cancelled():
+        raise SetupError("The cluster cancelled a fit, or its client was closed.")
+    if isinstance(error := future.exception(), death):
+        return Outcome(failure(error, "worker"))
+    if isinstance(error, Exception):
+        raise SetupError(f"A worker could not start a fit: {error}") from error
+    try:
+        return Outcome(*pickle.loads(future.result()))
+    except Exception as unreadable:
+        return Outcome(failure(unreadable, "keep"))
 
 
 def check_client(client: Any) -> None:
@@ -151,7 +141,7 @@ class _Pool:
         if self._executor is None:
             self._start()
         try:
-            self._latest = self._executor.submit(_execute, installed_version(), *task)
+            self._latest = self._executor.submit(*task)
         except BrokenExecutor:
             self.close()
             return self.submit(*task)
@@ -208,17 +198,10 @@ def _execute(drivers_version: str, work: bytes, item: bytes, settings: Settings)
         loaded = pickle.loads(work), pickle.loads(item)
     except Exception as error:
         raise SetupError(
-            f"A worker cannot load a model or keep ({error!r}). Install what they import there."
+            f"It cannot load a model or keep ({error!r}). Install what they import there."
         ) from error
     outcome = attempt(*loaded, settings)
     try:
         return packed(outcome)
     except Exception as error:
         return packed(outcome._replace(value=failure(error, "keep")))
-
-
-def _unpacked(result: bytes) -> Outcome:
-    try:
-        return Outcome(*pickle.loads(result))
-    except Exception as error:
-        return Outcome(failure(error, "keep"))

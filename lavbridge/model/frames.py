@@ -40,6 +40,7 @@ def from_frame(
     names = tuple(dict.fromkeys([*variables.observed, *options.class_covariates]))
     ordinal = ordinal_names(frame, variables, options) if held is None else list(held)
     check_items(ordinal, variables, options)
+    check_predictors(frame, variables, options)
     if options.group_label is not None:
         frame, found = in_named_groups(frame, options)
         check_named_groups(found, options)
@@ -73,9 +74,25 @@ def check_frame(frame: pd.DataFrame, variables: Variables) -> None:
         raise DataError(f"The data must be a pandas DataFrame, not {type(frame).__name__}.")
     if frame.columns.nlevels > 1:
         raise DataError("The data's columns have several levels of names. Flatten them to one.")
+    if frame.index.equals(frame.columns) and frame.index.inferred_type == "string":
+        raise DataError(
+            "The data look like covariances. Pass them as sample_cov, with sample_nobs."
+        )
     for name in variables.latent:
         if name in frame.columns:
             raise ModelError(f"{name!r} names both a factor and a column of the data. Rename one.")
+
+
+def check_predictors(frame: pd.DataFrame, variables: Variables, options: Options) -> None:
+    """The labels of a nominal predictor, such as regions 1 to 4, must not pass for amounts."""
+    for term in (*variables.observed, *options.class_covariates):
+        for part in _parts(frame, term) if term not in variables.endogenous else ():
+            kind = part.dtype
+            if isinstance(kind, pd.CategoricalDtype) and not kind.ordered and part.nunique() > 2:
+                raise DataError(
+                    f"The predictor {part.name!r} is an unordered factor, or Categorical. Recode it "
+                    "as dummy variables, or as numbers if its values are amounts."
+                )
 
 
 def from_cases(
@@ -206,7 +223,8 @@ def _numbers(series: pd.Series) -> Floats:
             "is text. Recode the column as numbers or dummy variables, with NaN where it is missing",
         )
         series = converted
-    if not types.is_numeric_dtype(series) or types.is_complex_dtype(series):
+    is_real = types.is_numeric_dtype(series) and not types.is_complex_dtype(series)
+    if not (is_real or types.is_bool_dtype(series)):
         raise DataError(
             f"Column {series.name!r} holds {series.dtype} values. Convert it to numbers."
         )

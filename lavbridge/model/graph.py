@@ -55,7 +55,7 @@ class Graph:
 def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> Graph:
     """Place each row. Cells fixed at zero are left out."""
     placed = [(k, row) for k, row in enumerate(rows) if row.is_cell]
-    mentioned = dict.fromkeys((row.block, name) for _, row in placed for name in _variables(row))
+    mentioned = dict.fromkeys((row.block, name) for _, row in placed for name in row.variables)
     observed = tuple(name for name in data.names if name not in covariates)
     latent = tuple(dict.fromkeys(name for _, name in mentioned if name not in data.names))
     column = {name: j for j, name in enumerate(("", *covariates, *observed, *latent))}
@@ -79,23 +79,13 @@ def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> 
         kind = row.op if row.op in cells else "z" if j < 0 else "path"
         cells[kind].append((k, row.block, i, j + n_z if kind == "z" else j))
     paths, has_loop = _in_causal_order(cells["path"])
-    arrays = [
+    z, path, pair, cut = (
         np.array(found, dtype=np.int64).reshape(-1, 4)
         for found in (cells["z"], paths, cells["~~"], cells["|"])
-    ]
+    )
     center = _center(present, list(column), n_levels, data)
     return Graph(
-        covariates,
-        observed,
-        latent,
-        n_levels,
-        arrays[0],
-        arrays[1],
-        arrays[2],
-        arrays[3],
-        has_loop,
-        present,
-        center,
+        covariates, observed, latent, n_levels, z, path, pair, cut, has_loop, present, center
     )
 
 
@@ -137,10 +127,6 @@ def covariance_blocks(graph: Graph) -> list[tuple[int, list[int], dict[tuple[int
     for row, block, i, j in cells:
         blocks[where[block, i]][2].update({(i, j): row, (j, i): row})
     return blocks
-
-
-def _variables(row: Row) -> tuple[str, ...]:
-    return (row.lhs,) if row.op in ("~1", "|") else (row.lhs, row.rhs)
 
 
 def _in_causal_order(

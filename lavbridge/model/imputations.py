@@ -40,14 +40,11 @@ def from_imputations(
 
 
 def assemble_each(
-    layout: Layout,
-    sets: Sequence[Data],
-    by_class: Mapping[str, Prior],
-    held: Mapping[str, Prior] | None = None,
+    layout: Layout, sets: Sequence[Data], by_class: Mapping[str, Prior]
 ) -> tuple[Spec, ...]:
-    """A model for each data set, under the first one's default priors unless others are held."""
+    """A model for each data set, under the first one's default priors."""
     try:
-        first = assemble(layout, sets[0], by_class, held)
+        first = assemble(layout, sets[0], by_class)
     except RecursionError:
         raise ModelError(
             "A constraint, with the definitions that it uses, chains too many operations. Simplify it."

@@ -28,6 +28,20 @@ _NOT_BUILT = {
     "rotation": "Exploratory blocks and rotation are not supported.",
     "std_ov": "std_ov is not supported: standardize the columns, or use standardized=True.",
     "estimator": "estimator is not an option: the estimate is always the posterior.",
+    "mimic": "mimic is not an option: the table follows lavaan's own defaults.",
+    "conditional_x": "conditional_x is not an option: under fixed_x the likelihood is conditional.",
+    "se": "se is not an option: the uncertainty is always the posterior's.",
+    "test": "test is not an option: see fit_measures() and fit_indices().",
+    "bootstrap": "bootstrap is not an option: the posterior gives the interval of any :=.",
+}
+# What stands here for a word of blavaan or lavaan, where spelling would suggest another.
+_COUNTERPARTS = {
+    "pairwise": "fiml",
+    "n_chains": "chains",
+    "burnin": "warmup",
+    "sample": "draws",
+    "target": "backend",
+    "dp": "priors",
 }
 
 
@@ -57,8 +71,8 @@ class Options:
 
 def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[str] = ()) -> Options:
     """Options from a user's keywords. `also_known` only helps to suggest a spelling."""
-    if kind != "cdm":
-        _choice("kind", kind, KINDS)
+    if kind not in (*KINDS, "cdm"):
+        raise _not_among("kind", kind, KINDS)
     rest = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in given.items()
@@ -67,17 +81,15 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
     layout: dict[str, Any] = {
         name: _switch(name, rest.pop(name)) for name in _SWITCHES if name in rest
     }
-    for name, choices in (
-        ("group_equal", _GROUP_EQUAL),
-        ("effect_coding", ("loadings", "intercepts")),
-    ):
-        if name == "effect_coding" and isinstance(rest.get(name), bool):
-            layout[name] = rest.pop(name)
-        elif name in rest:
-            values = tuple(_choice(name, value, choices) for value in _names(name, rest.pop(name)))
-            # An empty group_equal overrides a mixture's defaults.
-            if values or (name == "group_equal" and "classes" in rest):
-                layout[name] = values
+    if "group_equal" in rest:
+        equal = _choices("group_equal", rest.pop("group_equal"), (*_GROUP_EQUAL, "all"))
+        if equal or "classes" in rest:  # an empty one overrides a mixture's defaults
+            layout["group_equal"] = tuple(_GROUP_EQUAL) if "all" in equal else equal
+    coding = rest.pop("effect_coding", ())
+    if not isinstance(coding, bool):
+        coding = _choices("effect_coding", coding, ("loadings", "intercepts"))
+    if coding != ():
+        layout["effect_coding"] = coding
     if partial := _names("group_partial", rest.pop("group_partial", ())):
         layout["group_partial"] = tuple("".join(name.split()) for name in partial)
     ordered, labels = rest.pop("ordered", False), rest.pop("group_label", None)
@@ -100,17 +112,16 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         latent_dist=_latent_dist(rest.pop("latent_dist", {})),
     )
     _check_family(options)
-    coding = layout.get("effect_coding") or ()
-    if layout.get("std_lv") and (coding is True or "loadings" in coding):
-        raise ModelError("std_lv and effect_coding each set the factors' scales. Choose one.")
-    if layout.get("marker_int_zero") and (coding or layout.get("std_lv")):
-        raise ModelError("marker_int_zero needs markers, so neither std_lv nor effect_coding.")
+    _check_scaling(layout)
     for name in rest:
-        known = [*LAYOUT_KEYWORDS, *list(vars(options))[1:], *also_known]
-        raise ModelError(
-            _NOT_BUILT.get(name) or f"There is no option {name!r}.{suggestion(name, known)}"
-        )
+        raise unknown_option(name, [*LAYOUT_KEYWORDS, *list(vars(options))[1:], *also_known])
     return options
+
+
+def unknown_option(name: str, known: Iterable[str]) -> ModelError:
+    """The error for a keyword that is none of the known ones."""
+    hint = suggestion(_COUNTERPARTS.get(name, name), known)
+    return ModelError(_NOT_BUILT.get(name) or f"There is no option {name!r}.{hint}")
 
 
 def with_means(kind: str, options: Options, has_means: bool, mentions_means: bool) -> Options:
@@ -121,10 +132,11 @@ def with_means(kind: str, options: Options, has_means: bool, mentions_means: boo
             "Free intercepts leave the other parameters as they would be without them."
         )
     tied = {"intercepts", "means"} & set(options.layout.get("group_equal", ()))
+    asked = options.meanstructure or mentions_means or options.layout.get("int_lv_free")
     implied = kind == "growth" or tied or options.layout.get("marker_int_zero")
-    if not has_means and (options.meanstructure or mentions_means or implied):
+    if not has_means and (asked or implied):
         raise DataError("The model has means or intercepts, so sample_cov needs sample_mean.")
-    if kind == "lavaan" and has_means and not (options.meanstructure or mentions_means):
+    if kind == "lavaan" and has_means and not asked:
         # lavaan() would fix every intercept at zero, once told that there is a mean structure.
         return replace(options, layout={"int_ov_free": True, **options.layout})
     return options
@@ -153,6 +165,14 @@ def _latent_dist(value: Any) -> dict[str, str]:
                 "any positive degrees of freedom. For a skewed or two-peaked factor, use classes=."
             )
     return {str(name): text.strip() for name, text in value.items()}
+
+
+def _check_scaling(layout: Mapping[str, Any]) -> None:
+    coding = layout.get("effect_coding") or ()
+    if layout.get("std_lv") and (coding is True or "loadings" in coding):
+        raise ModelError("std_lv and effect_coding each set the factors' scales. Choose one.")
+    if layout.get("marker_int_zero") and (coding or layout.get("std_lv")):
+        raise ModelError("marker_int_zero needs markers, so neither std_lv nor effect_coding.")
 
 
 def _check_family(options: Options) -> None:
@@ -187,12 +207,20 @@ def _switch(name: str, value: Any) -> bool:
 
 
 def _choice(name: str, value: Any, choices: Iterable[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        known = listing(map(repr, choices), most=20)
-        raise ModelError(
-            f"{name} cannot be {value!r}.{suggestion(value, choices)} Use one of {known}."
-        )
-    return value
+    """In any case, as lavaan takes missing="FIML"."""
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise _not_among(name, value, choices)
+    return value.lower()
+
+
+def _not_among(name: str, value: Any, choices: Iterable[str]) -> ModelError:
+    known = listing(map(repr, choices), most=20)
+    hint = suggestion(_COUNTERPARTS.get(str(value), value), choices)
+    return ModelError(f"{name} cannot be {value!r}.{hint} Use one of {known}.")
+
+
+def _choices(name: str, values: Any, choices: Iterable[str]) -> tuple[str, ...]:
+    return tuple(_choice(name, value, choices) for value in _names(name, values))
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:

@@ -101,6 +101,7 @@ def _refuse_needs_for_rows(ordinal: list[str], options: Options) -> None:
 def _read(partition: pd.DataFrame, variables: Variables, options: Options) -> _Tally:
     # Dask may not know that a Categorical is ordered until it has read it.
     _refuse_needs_for_rows(frames.ordinal_names(partition, variables, options), options)
+    frames.check_predictors(partition, variables, options)
     step = max(1, _CHUNK_CELLS // len(variables.observed))
     tally = _tally(partition.iloc[:step], variables, options)
     for first in range(step, len(partition), step):

@@ -150,6 +150,8 @@ def parse_prior(text: str) -> Prior:
             f'Cannot read the prior {text[:80]!r}. Write it like "normal(0,1)" or "gamma(1,.5)[sd]".'
         )
     name, inside, scale = match.groups()
+    if name == "dnorm":
+        raise ModelError(f"The prior {text!r} is JAGS's, with a precision. Write normal(mean,sd).")
     if name not in FAMILIES:
         raise ModelError(f"The prior {text!r} has no known family.{suggestion(name, FAMILIES)}")
     if scale not in (None, "sd", "var", "prec"):

@@ -12,24 +12,18 @@ from lavbridge.model.sources import data_sets
 from lavbridge.model.spec import Family, Spec
 
 
-def with_data_sets(spec: Spec, given: Any, *, hold: bool = False) -> tuple[Spec, ...]:
+def with_data_sets(spec: Spec, given: Any, *, same_categories: bool = False) -> tuple[Spec, ...]:
     """The same model on whatever may stand for `data`, with the groups in the model's order.
 
-    `hold` keeps the default priors, and each item's categories even if the data lack some.
+    With `same_categories`, each item keeps its categories even if the data lack some.
     """
     old = spec.data
     if spec.family is Family.CDM and isinstance(given, pd.DataFrame):
         given = given.rename(columns=str)
-    categories = old.categories if hold or spec.family is Family.CDM else None
+    categories = old.categories if same_categories or spec.family is Family.CDM else None
     sets = data_sets(given, variables_of(spec), spec.layout.options, old.group_labels, categories)
     _check_same_layout(old, sets[0])
-    return assemble_each(spec.layout, sets, spec.by_class, spec.named_priors() if hold else None)
-
-
-def with_data(spec: Spec, frame: pd.DataFrame, *, hold: bool = False) -> Spec:
-    """The same for one frame."""
-    [result] = with_data_sets(spec, frame, hold=hold)
-    return result
+    return assemble_each(spec.layout, sets, spec.by_class)
 
 
 def variables_of(spec: Spec) -> Variables:

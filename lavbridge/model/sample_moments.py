@@ -68,7 +68,8 @@ def _labels(cov: Any, named: tuple[Any, ...] | None) -> tuple[Any, ...]:
 def _by_group(name: str, given: Any, labels: tuple[Any, ...], several: bool) -> list[Any]:
     if not several:
         return [given]
-    given = given.to_dict() if isinstance(given, pd.Series) else given
+    if isinstance(given, pd.Series | pd.DataFrame):  # as from groupby
+        given = given.T.to_dict()
     if isinstance(given, Mapping) and set(given) == set(labels):
         return [given[label] for label in labels]
     if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(labels):

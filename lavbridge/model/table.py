@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from lavbridge.errors import DataError, ModelError, listing, suggestion
+from lavbridge.errors import DataError, ModelError, listing
 from lavbridge.model.auxiliary import AUXILIARY, COMPUTED, table_records
 from lavbridge.model.data import Data
 from lavbridge.model.layout import Layout, refuse_unknown
@@ -73,6 +73,11 @@ class Row:
         )
 
     @property
+    def variables(self) -> tuple[str, ...]:
+        """The one or two variables of a cell."""
+        return (self.lhs,) if self.op in ("~1", "|") else (self.lhs, self.rhs)
+
+    @property
     def target(self) -> str:
         """The variable whose equation holds this row."""
         return self.rhs if self.op == "=~" else self.lhs
@@ -104,7 +109,6 @@ def table_rows(layout: Layout, data: Data) -> tuple[tuple[Row, ...], tuple[str, 
     for name, count in Counter(row.name for row in rows if row.role is not Role.DEFINED).items():
         if count > 1:
             raise ModelError(f"Two rows would both be called {name}. Rename the variable.")
-    _check_group_options(rows, layout, data)
     covariates = _conditioned_covariates(rows, data)
     return tuple(_with_moment(row, covariates, data) for row in rows), covariates
 
@@ -208,19 +212,6 @@ def _auxiliary_row(record: dict[str, Any]) -> Row:
         unit=record["unit"],
         default=parse_prior(record["default"]) if record["default"] else None,
     )
-
-
-def _check_group_options(rows: list[Row], layout: Layout, data: Data) -> None:
-    options = layout.options.layout
-    for name in ("group_equal", "group_partial"):
-        if name in options and data.n_groups == 1 and layout.options.classes is None:
-            raise ModelError(f"{name} needs at least two groups. Name their column in group=.")
-    names = {f"{row.lhs}{row.op}{row.rhs}" for row in rows} | {row.label for row in rows}
-    for name in options.get("group_partial", ()):
-        if name not in names:
-            raise ModelError(
-                f"group_partial names {name!r}, which is not in the model.{suggestion(name, names)}"
-            )
 
 
 def _conditioned_covariates(rows: list[Row], data: Data) -> tuple[str, ...]:

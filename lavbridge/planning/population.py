@@ -15,6 +15,7 @@ from lavbridge.bridge import lavaan
 from lavbridge.bridge.syntax import statements
 from lavbridge.density.values import implied_moments, set_defined
 from lavbridge.errors import ModelError, listing, warn
+from lavbridge.model.auxiliary import table_records
 from lavbridge.model.data import Cases
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.frames import from_frame
@@ -155,15 +156,10 @@ def _placeholders(
     return _with_design(pd.DataFrame(columns), group_name, labels, group, cluster_name, cluster)
 
 
-def _records(layout: Layout) -> list[dict[str, Any]]:
-    table = layout.table
-    return [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
-
-
 def _with_values(layout: Layout) -> Layout:
     """Every row at its value. The intercepts stay free, as a spec must have a parameter."""
     kept, unset = [], []
-    for row in _records(layout):
+    for row in table_records(layout.table):
         text = f"{row['lhs']} {row['op']} {row['rhs']}"
         if row["op"] in CONSTRAINT_OPERATORS:
             if row["user"] == 1:
@@ -183,7 +179,7 @@ def _items_without_residual(layout: Layout, items: dict[str, int]) -> set[tuple[
     """The block and name of each item whose residual variance the syntax does not give."""
     return {
         (int(row["block"]) - 1, row["lhs"])
-        for row in _records(layout)
+        for row in table_records(layout.table)
         if row["op"] == "~~"
         and row["lhs"] == row["rhs"] in items
         and (row["user"] != 1 or math.isnan(row["ustart"]))

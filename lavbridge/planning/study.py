@@ -15,11 +15,11 @@ from lavbridge.bridge import lavaan
 from lavbridge.density.orientation import aligned
 from lavbridge.density.values import as_rows, row_values
 from lavbridge.errors import IdentificationWarning, ModelError, listing, suggestion, warn
-from lavbridge.many.outcome import Outcome, warn_of_convergence, warn_of_the_rest
-from lavbridge.many.running import SAMPLING_KEYWORDS, new_job
-from lavbridge.model.frames import from_frame
-from lavbridge.model.reuse import variables_of
-from lavbridge.model.spec import Spec, assemble
+from lavbridge.fitting import take_sampling
+from lavbridge.many.outcome import Outcome, failures, warn_of_convergence, warn_of_the_rest
+from lavbridge.many.running import new_job
+from lavbridge.model.reuse import with_data_sets
+from lavbridge.model.spec import Spec
 from lavbridge.planning.population import Population, group_labels, read_population
 from lavbridge.planning.result import Power, tabulate
 from lavbridge.planning.truth import true_values
@@ -66,7 +66,7 @@ def power(
     """
     replications = whole_number("replications", replications, 2)
     summarize(np.arange(10.0)[:, None], prob, interval)  # refuses them now, not in every fit
-    sampling = {name: keywords.pop(name) for name in SAMPLING_KEYWORDS if name in keywords}
+    sampling = take_sampling(keywords)
     sizes = _sizes(n)
     source, rows_a_cluster = _population(population, sizes, cluster_size, keywords)
     spec = _analysis(analysis, kind, source, rows_a_cluster, keywords)
@@ -81,7 +81,7 @@ def power(
     }
     with new_job(about, client, checkpoint, sampling) as job:
         # Sizes take turns, so that asking for more replications extends a checkpoint.
-        outcomes = job.all_of(work, sizes * replications, len(sizes) * replications)
+        outcomes = job.run(work, sizes * replications, len(sizes) * replications)
     if all(outcome.failed for outcome in outcomes):
         raise ModelError(f"No simulated sample could be fitted. {outcomes[0].value}")
     if found.note and not truth:
@@ -89,8 +89,9 @@ def power(
     warn_of_convergence(outcomes, "They count like the others; see the column `converged`.")
     warn_of_the_rest(outcomes, "They count as not converged, and in nothing else.")
     table, estimates = tabulate(spec, true, sizes, outcomes)
-    failures = {k: outcome.value for k, outcome in enumerate(outcomes) if outcome.failed}
-    return Power(table, estimates, source.table(), found.note, failures, job.settings.seed)
+    return Power(
+        table, estimates, source.table(), found.note, failures(outcomes), job.settings.seed
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +110,7 @@ class _Replicate:
         sizes = size * (old.data.n_groups // len(size))
         frame = self.population.simulate(sizes, self.cluster_size, rng)
         # A category that this sample lacks keeps its threshold, so that the rows keep their meaning.
-        known = old.layout.options, old.data.group_labels, old.data.categories
-        spec = assemble(old.layout, from_frame(frame, variables_of(old), *known), old.by_class)
+        [spec] = with_data_sets(old, frame, same_categories=True)
         posterior = Posterior(spec, sample_posterior(spec, settings))
         if note := identification_note(posterior):
             warn(note, IdentificationWarning)

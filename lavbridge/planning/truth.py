@@ -116,21 +116,19 @@ def _by_name(spec: Spec, population: Population) -> Floats:
     return np.array(
         [
             values.get(key(row), 0.0)
-            if row.is_cell and {(row.block, name) for name in _variables(row)} <= known
+            if row.is_cell and {(row.block, name) for name in row.variables} <= known
             else np.nan
             for row in spec.rows
         ]
     )
 
 
-def _variables(row: Row) -> tuple[str, ...]:
-    return (row.lhs,) if row.op in ("~1", "|") else (row.target, row.source)
-
-
 def _factor(row: Row, scales: _Scales) -> float:
     """What the scales multiply a row by. NaN if one of them is not known."""
-    own = [scales.get((row.block, name), math.nan) for name in _variables(row)]
-    return own[0] / own[1] if row.op in ("=~", "~") else math.prod(own)
+    target, source = (scales.get((row.block, name), math.nan) for name in (row.target, row.source))
+    if row.op in ("=~", "~"):
+        return target / source
+    return target if row.op in ("~1", "|") else target * source
 
 
 def _missing_a_cause(spec: Spec, population: Population) -> set[tuple[int, str]]:
@@ -168,7 +166,7 @@ def _scales(spec: Spec, given: Floats, other_residual: set[tuple[int, str]]) -> 
             found = {
                 (rows[k].block, name): scales[rows[j].block, name]
                 for k, j in spec.relations.leader.items()
-                for name in _variables(rows[k])
+                for name in rows[k].variables
                 if (rows[j].block, name) in scales
             }
         if found.keys() <= scales.keys():

@@ -50,6 +50,7 @@ set_locale <- function(settings) {
 
 # Without this, lavaan's parser rejects prior("...")*x.
 register_prior_modifier <- function() {
+  if ("prior" %in% lavaan::lav_parse_options()$modifiers$mod) return(invisible())
   modifier <- data.frame(mod = "prior", side = "r", expect = "char")
   invisible(lavaan::lav_parse_options("lavbridge", modifiers = modifier))
 }
@@ -71,5 +72,6 @@ package_data <- function(name, package, part = "data") {
   } else if (part != "data") {
     stop("it is one table, without parts.")
   }
-  lapply(as.data.frame(value), function(x) if (is.numeric(x)) as.numeric(x) else as.character(x))
+  plain <- function(x) if (is.numeric(x) || is.logical(x)) as.numeric(x) else as.character(x)
+  lapply(as.data.frame(value), plain)
 }

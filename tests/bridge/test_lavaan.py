@@ -210,6 +210,8 @@ def test_a_category_absent_from_one_group_shifts_no_code(hs):
 def test_lavaan_s_bare_defaults_do_not_fix_the_means_at_zero(hs):
     found = rows(lb.Model("f =~ 1*x1 + x2 + x3\nf ~~ f", hs, "lavaan", auto_var=True))
     assert found["x1~1"].free and not found["f~1"].free
+    found = rows(lb.Model("f =~ 1*x1 + x2\nf ~~ f", hs, "lavaan", auto_var=True, int_lv_free=True))
+    assert found["f~1"].free and not found["x1~1"].free
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,7 @@ from tests.support.r import r
 from tests.support.tables import outline, priors, rows
 
 LEVELS = "level: 1\nfw =~ y1 + a*y2 + y3\nfw ~ x1\nlevel: 2\nfb =~ y1 + a*y2 + y3\nfb ~ w1"
-MIXED = (
-    "f =~ x1 + a*x2 + b*x3 + equal('f=~x2')*x7\nx4 ~ f + x5 + x6 + x5:x6\nab := a*b\na > 0\nb < 2*a"
-)
+MIXED = "f =~ x1 + a*x2 + b*x3 + x8 + equal('f=~x8')*x7\nx4 ~ f + x5 + x6 + x5:x6\nab := a*b\na > 0\nb < 2*a"
 
 
 def in_r(code):

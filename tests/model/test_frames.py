@@ -171,3 +171,15 @@ def test_bad_ordinal_items_are_named(hs):
         lb.Model(ONE, hs, ordered=["x11"])
     with pytest.raises(lb.DataError, match=r"'school'.*dummy variables"):
         lb.Model("x1 ~ school", hs.assign(school=pd.Categorical(hs.school, ordered=True)))
+
+
+def test_arrow_s_booleans_are_numbers(hs):
+    high = hs.x2 > 6
+    assert np.array_equal(values(hs.assign(x2=high.astype("bool[pyarrow]")))[:, 1], high)
+
+
+def test_moments_by_group_may_come_from_groupby(hs):
+    groups = hs.groupby("school")[["x1", "x2", "x3"]]
+    moments = {"sample_mean": groups.mean()[::-1], "sample_nobs": groups.size()}
+    model = lb.Model(ONE, sample_cov={name: part.cov() for name, part in groups}, **moments)
+    assert np.array_equal(model.spec.data.description.mean, groups.mean())

@@ -102,10 +102,9 @@ def test_a_model_from_moments_takes_rows_only_if_its_table_suits_them(first):
         groups.with_data(first)
 
 
-def test_hold_keeps_priors_and_categories(first, second):
+def test_an_item_can_keep_a_category_that_the_data_lack(first, second):
     spec = lb.Model(f"{ONE} + u", first, ordered=["u"]).spec
-    held = reuse.with_data(spec, second[second.u != 1], hold=True)
-    assert held.priors == spec.priors != reuse.with_data(spec, second).priors
+    [held] = reuse.with_data_sets(spec, second[second.u != 1], same_categories=True)
     assert held.data.categories == spec.data.categories
     assert held.data.description.category_counts["u"][1] == 0
 
