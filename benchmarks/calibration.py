@@ -82,10 +82,10 @@ def normal_cases() -> Iterator[Case]:
         yield Case(f"{name}/nuts", build, "nuts")
         yield Case(f"{name}/gibbs", build, "gibbs")
     dearest = "lavbridge.backends.choose.dearest_grid"
-    for name, categories in (("binary", 2), ("five-category", 5)):
+    for name, categories, held in (("binary", 2, "scores"), ("five-category", 5, "drawn")):
         build = model(ONE_FACTOR, noise(50, 3, categories, holes=0.05), ordered=True)
         yield Case(f"{name}/nuts-grid", build, "nuts", (dearest, np.inf))
-        yield Case(f"{name}/nuts-drawn", build, "nuts", (dearest, 0.0))
+        yield Case(f"{name}/nuts-{held}", build, "nuts", (dearest, 0.0))
         yield Case(f"{name}/gibbs", build, "gibbs")
 
 

@@ -10,7 +10,12 @@ import numpy as np
 from numpy.random import Generator
 
 from lavbridge.backends.cdm import cdm_sampler
-from lavbridge.backends.costs import dearest_grid, gibbs_completion, responses_need_gibbs
+from lavbridge.backends.costs import (
+    dearest_grid,
+    gibbs_completion,
+    prefers_scores,
+    responses_need_gibbs,
+)
 from lavbridge.backends.gibbs import GibbsSampler
 from lavbridge.backends.held import held_sampler
 from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
@@ -134,8 +139,10 @@ def _sampler(
 def _responses_sampler(
     spec: Spec, settings: Settings, progress: Progress, rngs: Sequence[Generator]
 ) -> Sampler:
-    """A sampler that draws the y* behind probit items."""
+    """A sampler that draws the y* behind probit items or, where that is quicker, the scores."""
     gibbs = responses_need_gibbs(spec, settings.backend)
+    if not gibbs and prefers_scores(spec):
+        return held_sampler(spec, settings, progress, rngs)
     completion = new_completion(spec, reduce=gibbs)
     mode = augmented_mode(spec, completion, rngs[0])
     if not gibbs:

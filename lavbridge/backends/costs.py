@@ -8,6 +8,7 @@ from typing import Any
 
 from lavbridge.backends.gibbs import sweep_cost
 from lavbridge.density.completions import Completion, new_completion
+from lavbridge.density.held import can_hold
 from lavbridge.density.mixture import label_completion
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.model.spec import Family, Spec
@@ -35,6 +36,16 @@ def gibbs_completion(spec: Spec, likelihood: Any, backend: str) -> Completion | 
 def responses_need_gibbs(spec: Spec, backend: str) -> bool:
     """Whether Gibbs takes the steps between draws of y*. With clusters a gradient is dear."""
     return backend == "gibbs" or (backend == "auto" and spec.graph.n_levels > 1)
+
+
+def prefers_scores(spec: Spec) -> bool:
+    """Whether NUTS should hold each row's factor scores, and not the y* behind its items.
+
+    A binary response says little about its y*, but the scores cost the cube of their number.
+    """
+    sizes = [len(spec.data.categories.get(name, ())) for name in spec.graph.observed]
+    is_test = set(sizes) == {2} and 0 < len(spec.graph.latent) <= 5 and spec.graph.n_levels == 1
+    return is_test and can_hold(spec)
 
 
 def dearest_grid(spec: Spec) -> float:

@@ -1,4 +1,4 @@
-"""NUTS for heavy-tailed factors, and for logistic items beyond the grid."""
+"""NUTS for heavy-tailed factors, and for logistic or binary items beyond the grid."""
 
 from collections.abc import Sequence
 

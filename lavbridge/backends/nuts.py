@@ -11,7 +11,7 @@ from numpy.random import Generator
 from lavbridge.arrays import Floats
 from lavbridge.backends import tuning
 from lavbridge.backends.metric import improved_root
-from lavbridge.backends.sampler import COSTLY_MICROSECONDS, Batch
+from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
 from lavbridge.density.completions import Augmentation
@@ -20,14 +20,17 @@ from lavbridge.density.mode import Mode, chain_starts, polish
 from lavbridge.density.target import gradient_cost
 from lavbridge.density.values import constrain
 from lavbridge.kernels.jit import bound
-from lavbridge.kernels.nuts import STATISTICS, NothingUnseen, advance, new_nuts, position
+from lavbridge.kernels.nuts import N_LENGTHS, STATISTICS, NothingUnseen, advance, new_nuts, position
 from lavbridge.kernels.target import Target
 
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
-# Pi, with room for error in the metric. More room raises the bulk ESS. Less mixes the squares
-# better, so that R-hat passes in fewer draws, which is what counts where they are costly.
-_HALF_ORBIT, _COSTLY_HALF_ORBIT = 4.4, 3.4
-_QUARTER_ORBIT = 2.1
+# How far a trajectory goes, in SDs of the slowest direction. It turns a normal density's orbit by as
+# much, and pi would land on the mirror image. Nearer pi raises the bulk ESS; nearer pi / 2 mixes the
+# squares, so that R-hat passes sooner, which is what decides with few chains.
+_TURN, _TURN_OF_FEW_CHAINS = 2.4, 2.0
+_FARTHEST = 12.0
+_USUAL_TREE = 9.0  # trees that span more than this follow long tails, which no fixed length suits
+_JITTER = np.linspace(0.65, 1.35, N_LENGTHS - 2)  # the other two are trees
 _FIRST_WINDOW, _LAST_METRIC_WINDOW = 25, 400
 
 
@@ -64,43 +67,50 @@ class NutsSampler(tuning.Retuning):
     def draw(self, n: int) -> Batch:
         """Continue each chain."""
         u, _, statistics = self._run("sampling", np.zeros(n), self.thin)
-        for chain in self._chains:  # what one batch has not settled needs whole trees
-            chain.fixed_steps[0] = 0
         named = dict(zip(STATISTICS, np.moveaxis(statistics, 2, 0), strict=True))
         return Batch(constrain(self._targets[0].tape, u)[0], named)
 
     def _tune(self, window: int) -> None:
+        for chain in self._chains:
+            chain.lengths[:] = 0
+        self._warm(window)
+
+    def _warm(self, window: int) -> None:
         given = self._settings.warmup
-        if given is not None:
+        if given is None:
+            self._adapt(window // 2)
+            while self._adapt_metric(window) > 1.0 and window < _LAST_METRIC_WINDOW:
+                window *= 2
+        else:
             for n in np.diff(np.round(given * np.array([0.1, 0.2, 0.4, 0.8]))).astype(int):
                 self._adapt_metric(n)
-            self._adapt(given - round(0.8 * given) + round(0.1 * given))
-            return
-        self._adapt(window // 2)
-        while self._adapt_metric(window) > 1.0 and window < _LAST_METRIC_WINDOW:
-            window *= 2
-        self._adapt(window)
-        self._shorten_step()
+            window = given - round(0.8 * given) + round(0.1 * given)
+        pilot = self._adapt(window)[0]
+        if window >= _FIRST_WINDOW:
+            self._set_lengths(pilot)
 
-    def _shorten_step(self) -> None:
-        """Take the shortest step with which trees of the usual depth still span half an orbit.
+    def _set_lengths(self, pilot: Floats | None) -> None:
+        """Replace most trees by trajectories that cross the direction in which a pilot was slowest.
 
-        A nearly normal target turns after a distance of pi, and a tree has 2^k - 1 steps. A longer
-        step in the same tree costs as much, diverges more, and lands on the mirror image.
-
-        With few chains R-hat decides when sampling stops, not the ESS, and fixed trajectories of a
-        quarter orbit satisfy it for half the gradients.
+        A tree ends when most directions have turned, however far the slowest has yet to go, and its
+        draw lies only half-way along it. Without a pilot the metric is taken to be right.
         """
-        usual = np.quantile(self._last_steps, 0.8, method="higher")
-        span = _COSTLY_HALF_ORBIT if self.draw_cost > COSTLY_MICROSECONDS else _HALF_ORBIT
-        step, settings = self._chains[0].step_size[0], self._settings
-        if step * usual >= 2 * span:
+        step, steps = (
+            self._chains[0].step_size[0],
+            np.quantile(self._last_steps, 0.8, method="higher"),
+        )
+        if step * steps >= _USUAL_TREE:
             return
-        steps, fixed = math.ceil(_QUARTER_ORBIT / step), 0
-        if settings.chains <= 2 and settings.draws is None and steps < usual:
-            span, usual, fixed = _QUARTER_ORBIT, steps, steps
+        distance = _TURN if self._settings.chains > 2 else _TURN_OF_FEW_CHAINS
+        if pilot is not None:
+            # A move of m in a direction of SD s leaves a correlation of about 1 - m^2 / (2 s^2). That
+            # overstates s for long moves, and gives about 1.7 where the metric is right.
+            sd = step * (steps + 1) / 2 / math.sqrt(2 * tuning.least_movement(pilot))
+            distance = min(distance * sd / 1.7, _FARTHEST)
+        step *= 0.9
         for chain in self._chains:
-            chain.step_size[0], chain.fixed_steps[0] = min(step, span / usual), fixed
+            chain.step_size[0] = step
+            chain.lengths[: len(_JITTER)] = np.maximum(np.round(distance / step * _JITTER), 1)
 
     def _adapt(self, n: int) -> tuple[Floats, Floats]:
         """Run a window in which each chain tunes its step size, then give all their average."""
@@ -153,7 +163,7 @@ class AugmentedNutsSampler(NutsSampler):
         )
         self._iteration_cost = self.draw_cost + completion.cost
 
-    def _tune(self, window: int) -> None:
+    def _warm(self, window: int) -> None:
         """The draws spread wider than the target, so the metric is its curvature after a burn-in."""
         given = self._settings.warmup
         self._adapt(2 * window if given is None else given // 2)
@@ -164,4 +174,6 @@ class AugmentedNutsSampler(NutsSampler):
         self.thin = tuning.thinning(pilot, self._iteration_cost)
         if given is None and self.thin > 3:
             self.thin = tuning.thinning(self._adapt(20 * self.thin)[0], self._iteration_cost)
+        if pilot.shape[1] >= _FIRST_WINDOW:
+            self._set_lengths(None)
         self.draw_cost = self.thin * self._iteration_cost

@@ -37,6 +37,12 @@ def gains(n: int) -> Floats:
     return 1.5 * (np.arange(n) + 2.0) ** -0.6
 
 
+def least_movement(u: Floats) -> float:
+    """One less the largest lag-one correlation in draws (chain, iteration, d)."""
+    jump = (np.diff(u, axis=1) ** 2).mean(axis=(0, 1)) / 2
+    return max(float(np.min(jump / np.maximum(u.var(axis=(0, 1)), 1e-300))), 1e-6)
+
+
 def thinning(u: Floats, microseconds: float) -> int:
     """How many iterations make one nearly independent draw, judged from (chain, iteration, d).
 
@@ -44,7 +50,5 @@ def thinning(u: Floats, microseconds: float) -> int:
     """
     if u.shape[1] < 10:
         return 1
-    jump = (np.diff(u, axis=1) ** 2).mean(axis=(0, 1)) / 2
-    # For an autoregression, jump / variance is one less the lag-one correlation.
-    time = 2 * u.var(axis=(0, 1)) / np.maximum(jump, 1e-300) - 1
-    return int(np.clip(np.round(time.max() / (1.0 if microseconds < 100 else 1.5)), 1, MAX_THIN))
+    time = 2 / least_movement(u) - 1  # as for an autoregression
+    return int(np.clip(round(time / (1.0 if microseconds < 100 else 1.5)), 1, MAX_THIN))

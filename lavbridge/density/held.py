@@ -49,6 +49,12 @@ def held_items(spec: Spec, cases: Cases) -> ItemModel | None:
     return replace(model, columns=columns)
 
 
+def can_hold(spec: Spec) -> bool:
+    """Whether the model's shape lets a sampler hold its scores."""
+    model = held_items(spec, cases_of(spec))
+    return model is not None and not _has_fixed_factor(spec, model)
+
+
 def checked_items(spec: Spec) -> ItemModel:
     """The items of the model's own rows, if its shape is supported."""
     model, feature = held_items(spec, cases_of(spec)), feature_of(spec)

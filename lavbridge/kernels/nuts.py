@@ -3,6 +3,8 @@
 Momentum lives in whitened coordinates: a step moves u by step_size * root @ momentum, where
 root root' approximates the target's covariance. Trees are built without recursion: every aligned
 run of 2^k leaves is a subtree, checked for a U-turn when its last leaf is known.
+
+A step is split where the density bends too sharply for it (Bou-Rabee, Carpenter, Kleppe and Liu 2025).
 """
 
 import math
@@ -17,7 +19,9 @@ from lavbridge.kernels.jit import entry, generic, implements, kernel
 from lavbridge.kernels.linalg import add_scaled, copy, dot, fill
 
 MAX_DEPTH = 10
-DIVERGENT_ENERGY = 1000.0
+N_LENGTHS = 8
+_ENERGY_STEP = 2.0  # the most by which one step may change the energy
+_MOST_PARTS = 64  # a step that does so even in this many parts has diverged
 STATISTICS = ("lp", "energy", "acceptance_rate", "tree_depth", "n_steps", "diverging", "step_size")
 
 # The rows of a point in phase space. The last row starts with the log density.
@@ -31,9 +35,10 @@ class Nuts(NamedTuple):
 
     root: Floats  # (d, d), lower triangular
     step_size: Floats  # (1,)
-    fixed_steps: Ints  # (1,): if positive, each trajectory has this many steps instead of a tree
+    lengths: Ints  # (N_LENGTHS,): each transition picks one: so many steps, or 0 for a tree
     current: Floats  # (4, d): a point, with the whitened gradient
     proposal: Floats  # (4, d)
+    spare: Floats  # (4, d): for trying a step again, or backwards
     ends: Floats  # (2, 4, d): the trajectory's two ends
     pending: Floats  # (MAX_DEPTH + 1, 3, d): first, last and summed momentum of finished subtrees
     momenta: Floats  # (2, 3, d): the same for the newest subtree and for the whole trajectory
@@ -44,8 +49,8 @@ class Nuts(NamedTuple):
 def new_nuts(u: Floats, root: Floats, step_size: float) -> Nuts:
     """A chain at u."""
     d = u.size
-    shapes = [(4, d), (4, d), (2, 4, d), (MAX_DEPTH + 1, 3, d), (2, 3, d), (d,), (len(STATISTICS),)]
-    tuning = np.array(root, order="C"), np.array([step_size]), np.array([0])
+    shapes = [*[(4, d)] * 3, (2, 4, d), (MAX_DEPTH + 1, 3, d), (2, 3, d), (d,), (len(STATISTICS),)]
+    tuning = np.array(root, order="C"), np.array([step_size]), np.zeros(N_LENGTHS, dtype=np.int64)
     nuts = Nuts(*tuning, *(np.zeros(s) for s in shapes))
     nuts.current[_POSITION] = u
     return nuts
@@ -97,6 +102,42 @@ def _leapfrog(nuts: Nuts, target: Any, point: Floats, step: float) -> None:
 
 
 @kernel
+def _is_smooth(nuts: Nuts, target: Any, point: Floats, step: float, n: int) -> bool:
+    """Split a step into n. Returns whether they keep the energy, or else leave the support."""
+    energy = _energy(point)
+    for _ in range(n):
+        _leapfrog(nuts, target, point, step / n)
+        nuts.statistics[4] += 1.0
+        if not math.isfinite(point[_DENSITY, 0]):
+            return bool(point[_DENSITY, 0] == -math.inf)
+    return abs(_energy(point) - energy) < _ENERGY_STEP
+
+
+@kernel
+def _step(nuts: Nuts, target: Any, point: Floats, step: float) -> int:
+    """One step, in the fewest parts of 1, 2, 4, ... that keep the energy. Returns how it ended.
+
+    It counts only if the way back takes as many parts, which keeps the chain reversible.
+    """
+    n = 1
+    copy(point, nuts.spare)
+    while not _is_smooth(nuts, target, point, step, n):
+        if n == _MOST_PARTS:
+            return _DIVERGED
+        n *= 2
+        copy(nuts.spare, point)
+    if point[_DENSITY, 0] == -math.inf:
+        # The edge of the support ends a trajectory, but says nothing against the integrator.
+        return _TURNED
+    while n > 1:
+        n //= 2
+        copy(point, nuts.spare)
+        if _is_smooth(nuts, target, nuts.spare, -step, n):
+            return _TURNED
+    return _COMPLETE
+
+
+@kernel
 def _opposed(first: Floats, last: Floats, part: Floats, rest: Floats) -> bool:
     """Whether either end's momentum points against the summed momentum, part + rest."""
     d = first.size
@@ -131,14 +172,10 @@ def _subtree(
     """
     weight, newest, statistics = 0.0, nuts.momenta[0], nuts.statistics
     for leaf in range(1 << depth):
-        _leapfrog(nuts, target, point, step)
-        statistics[4] += 1.0
-        if point[_DENSITY, 0] == -math.inf:
-            # The edge of the support ends a trajectory, but says nothing against the integrator.
-            return _TURNED, weight
+        outcome = _step(nuts, target, point, step)
+        if outcome != _COMPLETE:
+            return outcome, weight
         error = _energy(point) - energy
-        if not abs(error) < DIVERGENT_ENERGY:
-            return _DIVERGED, weight
         leaf_weight = math.exp(min(-error, 600.0))
         statistics[2] += min(1.0, leaf_weight)
         weight += leaf_weight
@@ -156,17 +193,14 @@ def _subtree(
 
 
 @kernel
-def _fixed_trajectory(nuts: Nuts, target: Any, rng: Generator, energy: float) -> int:
-    """Plain Hamiltonian Monte Carlo with a jittered step. Returns why it ended."""
-    point, step, error = nuts.ends[0], nuts.step_size[0] * (0.7 + 0.4 * rng.random()), 0.0
-    for _ in range(nuts.fixed_steps[0]):
-        _leapfrog(nuts, target, point, step)
-        nuts.statistics[4] += 1.0
-        if point[_DENSITY, 0] == -math.inf:
-            return _TURNED
+def _fixed_trajectory(nuts: Nuts, target: Any, rng: Generator, n: int, energy: float) -> int:
+    """Plain Hamiltonian Monte Carlo with n steps. Returns why it ended."""
+    point, step, error = nuts.ends[0], nuts.step_size[0], 0.0
+    for _ in range(n):
+        outcome = _step(nuts, target, point, step)
+        if outcome != _COMPLETE:
+            return outcome
         error = _energy(point) - energy
-        if not abs(error) < DIVERGENT_ENERGY:
-            return _DIVERGED
         nuts.statistics[2] += math.exp(min(-error, 0.0))
     if rng.standard_exponential() > error:
         copy(point, nuts.current)
@@ -190,8 +224,9 @@ def transition(nuts: Nuts, target: Any, rng: Generator) -> None:
         copy(current[_MOMENTUM], whole[k])
     fill(statistics, 0.0)
     energy, weight, depth, outcome = _energy(current), 1.0, 0, _COMPLETE
-    if nuts.fixed_steps[0] > 0:
-        outcome = _fixed_trajectory(nuts, target, rng, energy)
+    n_steps = nuts.lengths[int(N_LENGTHS * rng.random())]
+    if n_steps > 0:
+        outcome = _fixed_trajectory(nuts, target, rng, n_steps, energy)
     while outcome == _COMPLETE and depth < MAX_DEPTH:
         side = 1 if rng.random() < 0.5 else 0
         copy(nuts.ends[1 - side, _MOMENTUM], whole[0])

@@ -78,6 +78,21 @@ def test_drawn_responses_agree_with_quadrature(items, backend, monkeypatch):
     assert_same_posterior(model.sample(backend, seed=2), by_quadrature)
 
 
+def test_held_scores_agree_with_quadrature_on_binary_items(monkeypatch):
+    """Two factors and a covariate, with holes, a direct effect and an item that few endorse."""
+    data = bfi().head(250)
+    items = data[["N1", "N2", "N3", "C1", "C2", "C3"]]
+    frame = (items > [2, 3, 5, 4, 4, 4]).astype(float).where(items.notna()).assign(x=data.gender)
+    syntax = "f =~ N1 + N2 + N3\ng =~ C1 + C2 + C3\nf + C1 ~ x"
+    priors = {"lambda": "normal(1,.5)"}
+    model = lb.Model(syntax, frame, ordered=list(items), std_lv=True, priors=priors)
+    assert choose.prefers_scores(model.spec)
+    monkeypatch.setattr(choose, "dearest_grid", lambda *_: np.inf)
+    by_quadrature = model.sample("nuts", seed=1)
+    monkeypatch.setattr(choose, "likelihood_and_mode", lambda *_: None)
+    assert_same_posterior(model.sample("nuts", seed=2), by_quadrature)
+
+
 def test_a_residual_correlation_is_the_factor_that_it_stands_for():
     """Two items alone: their latent correlation is known from a grid over the exact likelihood."""
     from scipy import stats

@@ -71,7 +71,7 @@ def test_sampling_stops_at_the_cap(model, monkeypatch):
 
 
 def test_divergences_lead_to_retuning(model, monkeypatch):
-    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.02, 0.95))
+    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.0, 0.95))
     statistics = model.sample("nuts", seed=1).to_arviz()["sample_stats"]
     assert not statistics["diverging"].any()
     assert statistics["acceptance_rate"].mean() > 0.9
@@ -79,7 +79,7 @@ def test_divergences_lead_to_retuning(model, monkeypatch):
 
 
 def test_divergences_that_remain_are_a_warning_with_names(model, monkeypatch):
-    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.02,))
+    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.0,))
     with pytest.warns(lb.ConvergenceWarning, match=r"diverged.*~"):
         assert not model.sample("nuts", seed=1, draws=500).converged
 
