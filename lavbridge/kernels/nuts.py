@@ -104,13 +104,15 @@ def _leapfrog(nuts: Nuts, target: Any, point: Floats, step: float) -> None:
 @kernel
 def _is_smooth(nuts: Nuts, target: Any, point: Floats, step: float, n: int) -> bool:
     """Split a step into n. Returns whether they keep the energy, or else leave the support."""
-    energy = _energy(point)
+    lowest = highest = _energy(point)
     for _ in range(n):
         _leapfrog(nuts, target, point, step / n)
         nuts.statistics[4] += 1.0
-        if not math.isfinite(point[_DENSITY, 0]):
+        energy = _energy(point)
+        if not highest - _ENERGY_STEP < energy < lowest + _ENERGY_STEP:
             return bool(point[_DENSITY, 0] == -math.inf)
-    return abs(_energy(point) - energy) < _ENERGY_STEP
+        lowest, highest = min(lowest, energy), max(highest, energy)
+    return True
 
 
 @kernel

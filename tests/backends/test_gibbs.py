@@ -117,4 +117,6 @@ def test_fewer_rows_than_variables_with_holes(hs):
 def test_a_planned_design_with_few_large_patterns(hs):
     hs.loc[:99, ["x2", "x5"]] = np.nan
     hs.loc[100:199, "x3"] = np.nan
-    assert_like_nuts(lb.Model("\n".join(HS.splitlines()[:2]), hs, "cfa"))
+    # Without its leap Gibbs sticks where x1 has next to no error, so the prior keeps it from there.
+    priors = {"theta": "gamma(6,8)[sd]"}
+    assert_like_nuts(lb.Model("\n".join(HS.splitlines()[:2]), hs, "cfa", priors=priors))

@@ -70,17 +70,31 @@ def test_sampling_stops_at_the_cap(model, monkeypatch):
         assert len(model.sample(seed=1).draws()) == 4 * 2 * sampler.MAX_GROWTH
 
 
-def test_divergences_lead_to_retuning(model, monkeypatch):
-    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.0, 0.95))
+@pytest.fixture
+def diverges_at_first(monkeypatch):
+    """Draws with a large first loading count as divergent, under the first acceptance rate."""
+    draw = nuts.NutsSampler.draw
+
+    def flagged(self, n):
+        batch = draw(self, n)
+        batch.statistics["diverging"][batch.parameters[..., 0] > 0.8] = self._rates[0] == 0.8
+        return batch
+
+    monkeypatch.setattr(nuts.NutsSampler, "draw", flagged)
+
+
+@pytest.mark.usefixtures("diverges_at_first")
+def test_divergences_lead_to_retuning(model):
     statistics = model.sample("nuts", seed=1).to_arviz()["sample_stats"]
     assert not statistics["diverging"].any()
     assert statistics["acceptance_rate"].mean() > 0.9
     assert {"tree_depth", "energy"} <= set(statistics.data_vars)
 
 
+@pytest.mark.usefixtures("diverges_at_first")
 def test_divergences_that_remain_are_a_warning_with_names(model, monkeypatch):
-    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.0,))
-    with pytest.warns(lb.ConvergenceWarning, match=r"diverged.*~"):
+    monkeypatch.setattr(nuts, "ACCEPTANCE_RATES", (0.8,))
+    with pytest.warns(lb.ConvergenceWarning, match=r"diverged.*visual=~x2"):
         assert not model.sample("nuts", seed=1, draws=500).converged
 
 

@@ -81,5 +81,5 @@ def test_split_steps_reach_the_neck_of_a_funnel(advance, lengths):
 
 
 def test_a_step_far_too_long_is_a_divergence(advance):
-    far_from_the_edge = ROOT * [[1], [1], [0]]
-    assert run(advance, Skewed(3.0), far_from_the_edge, 300.0, 200)[1]["diverging"].any()
+    only_the_normal = ROOT * [[0], [1], [0]]
+    assert run(advance, Skewed(3.0), only_the_normal, 300.0, 200)[1]["diverging"].any()
