@@ -102,6 +102,6 @@ def to_r(posterior: Posterior) -> Any:
     """A lavaan object with the posterior means as estimates and their covariance as `vcov`."""
     if reason := why_not_lavaan(posterior):
         raise ModelError(reason)
-    values = posterior.reported().reshape(-1, len(posterior.spec.rows))
+    values = posterior.reported_draws()
     covariance = np.atleast_2d(np.cov((values - values[0]).T))
     return lavaan.lavaan_object(posterior.spec, summarize(values)["mean"], covariance)

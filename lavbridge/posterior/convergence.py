@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lavbridge.density.values import as_rows
 from lavbridge.diagnostics import MAX_RHAT, MIN_ESS
 from lavbridge.errors import listing
 from lavbridge.posterior.draws import Posterior
@@ -56,8 +57,7 @@ def _problems(posterior: Posterior) -> list[str]:
 
 def _suspects(posterior: Posterior) -> list[str]:
     """The parameters whose ranks at the divergent draws are furthest from the middle."""
-    parameters = posterior.sample.parameters
-    draws = parameters.reshape(-1, parameters.shape[2])
+    draws = as_rows(posterior.sample.parameters)
     divergent = posterior.sample.statistics["diverging"].ravel() > 0
     ranks = draws.argsort(axis=0).argsort(axis=0)[divergent] / len(draws)
     worst = np.argsort(-((ranks - 0.5) ** 2).mean(axis=0))[:3]

@@ -8,12 +8,12 @@ from lavbridge.arrays import Floats
 from lavbridge.backends.choose import sample_prior
 from lavbridge.backends.settings import checked_settings, whole_number
 from lavbridge.density.patterns import cases_of
+from lavbridge.density.values import as_rows
+from lavbridge.posterior.cases import case_dimension, row_dimension
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.measures.cases import case_dimension, row_dimension
-from lavbridge.posterior.measures.covariates import outcomes
-from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
 from lavbridge.posterior.measures.likelihood import casewise_draws
 from lavbridge.posterior.measures.sensitivity import stated_log_prior
+from lavbridge.posterior.nodes import outcomes
 from lavbridge.posterior.people.unseen import replicates
 
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
@@ -37,10 +37,10 @@ def to_arviz(
     if log_likelihood or predictive or observed:
         what = "to_arviz() with log_likelihood, predictive or observed"
         posterior.require_one_data_set(what, "ArviZ would take the imputations for one data set")
-    step = 1 if draws is None else step_for(posterior, whole_number("draws", draws, 1))
+    step = 1 if draws is None else posterior.step_for(whole_number("draws", draws, 1))
     groups = _drawn_groups(posterior, step, predictive)
     if log_likelihood:
-        require_posterior(posterior, "The log-likelihood")
+        posterior.require_posterior("The log-likelihood")
         groups["log_likelihood"] = _dataset(
             {"y": casewise_draws(posterior, step)}, step, case_dimension(spec)
         )
@@ -87,7 +87,7 @@ def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
     values = posterior.reported()[:, ::step]
     holes = np.isnan(cases_of(spec).values[:, spec.data.columns(spec.graph.observed)])
     drawn = np.empty((holes.shape[1], values[..., 0].size, len(holes)))
-    sets = replicates(posterior, flat(values), posterior.generator("to_arviz"), "response")
+    sets = replicates(posterior, as_rows(values), posterior.generator("to_arviz"), "response")
     for s, y in enumerate(sets):
         drawn[:, s] = np.where(holes, np.nan, y).T
     return {

@@ -4,7 +4,7 @@ import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.links import with_residual_variances
-from lavbridge.density.values import implied_moments, in_chunks, set_defined
+from lavbridge.density.values import as_rows, implied_moments, in_chunks, set_defined
 from lavbridge.model.delta import delta_rescaling
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
@@ -34,6 +34,6 @@ def _sds(spec: Spec, values: Floats, items: Ints) -> Floats:
     (block, node), values = items.T, with_residual_variances(spec, values)
     variances = [
         implied_moments(spec.graph, chunk)[1][:, block, node, node]
-        for chunk in in_chunks(spec.graph, values.reshape(-1, values.shape[-1]))
+        for chunk in in_chunks(spec.graph, as_rows(values))
     ]
     return np.sqrt(np.concatenate(variances)).reshape(*values.shape[:-1], len(items))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.backends.sampler import Sample
-from lavbridge.density.values import row_values
+from lavbridge.density.values import as_rows, row_values
 from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
 from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
@@ -50,20 +50,40 @@ class Posterior:
         """Each row as users see it."""
         return self._standardized if standardized else self._unstandardized
 
+    def reported_draws(self, draws: Ints | slice = slice(None)) -> Floats:
+        """Some draws (draw, table row), numbered through all chains, as users see them."""
+        return as_rows(self.reported())[draws]
+
     def frame(self, standardized: bool = False) -> pd.DataFrame:
         """A column for each free row and each `:=`, indexed by chain and draw."""
-        rows, values = self.spec.reported, self.reported(standardized)
-        index = pd.MultiIndex.from_product(
-            [range(n) for n in values.shape[:2]], names=["chain", "draw"]
+        rows = self.spec.reported
+        values = self.reported(standardized)[..., rows].reshape(-1, len(rows))
+        return pd.DataFrame(values, self.index(), [self.spec.rows[k].name for k in rows])
+
+    def index(self, step: int = 1) -> pd.MultiIndex:
+        """The chain and number of every `step`-th draw."""
+        chains, draws = self.sample.parameters.shape[:2]
+        return pd.MultiIndex.from_product(
+            [range(chains), range(0, draws, step)], names=["chain", "draw"]
         )
-        return pd.DataFrame(
-            values[..., rows].reshape(-1, len(rows)), index, [self.spec.rows[k].name for k in rows]
-        )
+
+    @property
+    def n_draws(self) -> int:
+        """Of all chains together."""
+        return self.sample.parameters[..., 0].size
+
+    def spaced(self, n: int) -> Ints:
+        """n draws, numbered through all chains and evenly spaced. Draws recur if there are too few."""
+        return (2 * np.arange(n) + 1) * self.n_draws // (2 * n)
+
+    def step_for(self, n: float) -> int:
+        """The widest spacing within each chain that keeps n draws in all, if there are that many."""
+        return max(1, int(self.n_draws // n))
 
     @property
     def typical_draw(self) -> Floats:
         """The parameters of the draw nearest to the means. A mean may break a constraint; a draw cannot."""
-        draws = self.sample.parameters.reshape(-1, self.sample.parameters.shape[2])
+        draws = as_rows(self.sample.parameters)
         distance = (((draws - draws.mean(axis=0)) / (draws.std(axis=0) + 1e-300)) ** 2).sum(axis=1)
         return np.asarray(draws[np.argmin(distance)])
 
@@ -97,9 +117,16 @@ class Posterior:
 
     def split(self, draws: Ints) -> Iterator[tuple["Posterior", Ints]]:
         """Draws numbered through all chains, as runs of one part's draws with their numbers there."""
-        size = self.parts[0].values[..., 0].size
+        size = self.parts[0].n_draws
         for number, run in groupby(draws.tolist(), lambda draw: draw // size):
             yield self.parts[number], np.array(list(run)) % size
+
+    def require_posterior(self, what: str) -> None:
+        """Refuse, by name, a result that draws from the prior cannot give."""
+        if self.sample.prior_only:
+            raise ModelError(
+                f"{what} needs draws from the posterior, but these are from the prior. Use sample()."
+            )
 
     def require_one_data_set(self, what: str, reason: str) -> None:
         """Refuse, by name, a result that cannot be pooled over imputations."""

@@ -8,7 +8,8 @@ from lavbridge.model.data import Cases
 from lavbridge.model.graph import Graph
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.chained import Chained
-from lavbridge.posterior.people.unseen import node_draws, reported_values
+from lavbridge.posterior.nodes import modelled
+from lavbridge.posterior.people.unseen import node_draws
 
 
 def fitted_responses(posterior: Posterior, cases: Cases, noise: bool) -> Floats:
@@ -17,7 +18,7 @@ def fitted_responses(posterior: Posterior, cases: Cases, noise: bool) -> Floats:
     Variables that only predict keep their values. `noise` adds new residuals. An ordinal item
     appears as its continuous response.
     """
-    spec, graph, values = posterior.spec, posterior.spec.graph, reported_values(posterior)
+    spec, graph, values = posterior.spec, posterior.spec.graph, posterior.reported_draws()
     family, instead = posterior.family, "Use predict() or simulate()."
     if not isinstance(family, Chained):
         raise family.refusal("A fitted response", "a row has no one equation", instead)
@@ -43,9 +44,7 @@ def fitted_responses(posterior: Posterior, cases: Cases, noise: bool) -> Floats:
             if noise:
                 means += rng.standard_normal(means.shape) @ roots[group].T
             fitted[np.ix_(members, outcomes)] = means
-        out[:, columns] = np.where(
-            graph.present[cases.group][:, graph.n_z :][:, :p], fitted, np.nan
-        )
+        out[:, columns] = np.where(modelled(spec, cases.group), fitted, np.nan)
     return result.transpose(1, 2, 0)
 
 

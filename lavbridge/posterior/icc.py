@@ -7,14 +7,14 @@ from lavbridge.arrays import Floats
 from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.standardize import total_variances
-from lavbridge.posterior.tables import summarize
+from lavbridge.posterior.moments import total_variances
+from lavbridge.posterior.nodes import is_present
+from lavbridge.posterior.tables import diagnosed
 
 
 def _split_variables(spec: Spec) -> list[tuple[int, int]]:
     """The group and node of each observed variable that has a part at each level."""
-    graph = spec.graph
-    present = graph.present[:, graph.n_z :][:, : len(graph.observed)]
+    present = is_present(spec)
     return [(group, node) for group, node in np.argwhere(present[::2] & present[1::2]).tolist()]
 
 
@@ -46,6 +46,4 @@ def intraclass_correlations(
     if not variables:
         return pd.DataFrame(about)
     shares = posterior.stack(lambda part: _between_shares(part.spec, part.values, variables))
-    return pd.DataFrame(
-        about | summarize(shares, prob, interval) | posterior.diagnose(shares)._asdict()
-    )
+    return pd.DataFrame(about | diagnosed(posterior, shares, prob, interval))

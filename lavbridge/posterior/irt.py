@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.density.values import implied_moments, in_chunks
+from lavbridge.density.values import as_rows, implied_moments, in_chunks
 from lavbridge.errors import ModelError
 from lavbridge.model.graph import connected
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.standardize import total_variances
-from lavbridge.posterior.tables import summarize
+from lavbridge.posterior.moments import total_variances
+from lavbridge.posterior.tables import diagnosed
 
 # The logistic curve with 1.702 times the slope is within 0.01 of the normal one everywhere.
 _METRICS = {"probit": 1.0, "logistic": 1.702}
@@ -43,7 +43,7 @@ def irt(
 ) -> pd.DataFrame:
     """A row for each item's discrimination on each factor, and for each threshold's difficulty."""
     posterior.family.require(Trait.PATHS, "irt()", "Use parameters().")
-    spec, values = posterior.spec, posterior.values
+    spec, values = posterior.spec, posterior.reported()
     own = "probit" if spec.link == "probit" else "logistic"
     metric = own if metric is None else metric
     if not isinstance(metric, str) or metric not in _METRICS:
@@ -56,16 +56,15 @@ def irt(
     shape = (*values.shape[:2], spec.graph.n_blocks, len(spec.graph.nodes))
     mean, sd = np.zeros(shape), np.ones(shape)
     if standardized:
-        each = [_factor_units(part.spec, part.values, items) for part in posterior.parts]
+        each = [_factor_units(part.spec, part.reported(), items) for part in posterior.parts]
         mean, sd = np.concatenate(each, axis=1)
     about, draws = [], []
     for item in items:
         nodes, loadings = list(item.loadings), values[..., list(item.loadings.values())]
         slopes = loadings * sd[..., item.block, nodes]
         factors = [spec.graph.nodes[j] for j in nodes]
-        origin = (loadings * mean[..., item.block, nodes]).sum(-1) + values[
-            ..., item.intercept
-        ].sum(-1)
+        origin = (loadings * mean[..., item.block, nodes]).sum(-1)
+        origin += values[..., item.intercept].sum(-1)
         slope = slopes[..., 0] if len(nodes) == 1 else np.linalg.norm(slopes, axis=-1)
         draws.append(
             _METRICS[metric] / _METRICS[own] * slopes / np.sqrt(values[..., [item.variance]])
@@ -76,10 +75,8 @@ def irt(
             _label(posterior, item, " + ".join(factors), "difficulty", spec.rows[k].rhs)
             for k in item.thresholds
         ]
-    table = np.concatenate(draws, axis=-1)
-    return pd.DataFrame(about).assign(
-        **summarize(table, prob, interval), **posterior.diagnose(table)._asdict()
-    )
+    table = diagnosed(posterior, np.concatenate(draws, axis=-1), prob, interval)
+    return pd.DataFrame(about).assign(**table)
 
 
 def _label(
@@ -120,7 +117,7 @@ def _factor_units(spec: Spec, values: Floats, items: list[_Item]) -> tuple[Float
     same fixed ones throughout. A lone marker sets a unit in each group, and links none.
     """
     graph = spec.graph
-    chunks = in_chunks(graph, values.reshape(-1, values.shape[-1]))
+    chunks = in_chunks(graph, as_rows(values))
     sd = np.sqrt(total_variances(spec, values)[..., len(graph.covariates) :])
     mean = np.concatenate([implied_moments(graph, c)[0][..., 0] for c in chunks]).reshape(sd.shape)
     for node in {node for item in items for node in item.loadings}:

@@ -17,7 +17,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.icc import intraclass_correlations
 from lavbridge.posterior.measures.ppp import cheap_ppp
-from lavbridge.posterior.tables import derived, parameters, summarize
+from lavbridge.posterior.tables import derived, row_summaries, summarize
 
 _SAMPLERS = {"gibbs": "Gibbs", "nuts": "NUTS", "stan": "Stan", "direct": "Independent draws"}
 
@@ -109,7 +109,7 @@ def _data_facts(spec: Spec) -> dict[str, str]:
 
 def sections(posterior: Posterior, standardized: bool, prob: float, interval: str) -> list[Section]:
     """The estimates by block and kind, then what is derived from them, then each `:=`."""
-    spec, table = posterior.spec, parameters(posterior, False, prob, interval)
+    spec, table = posterior.spec, row_summaries(posterior, False, prob, interval)
     header, cells = _header(prob, interval), [_cells(line) for line in table.to_dict("records")]
     more = ["Std.all", "Prior"] if standardized else ["Prior"]
     if standardized:

@@ -3,12 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Bools, Floats
 from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import batches
 
-_COLUMNS_AT_ONCE = 256
+
+def varies(draws: Floats) -> Bools:
+    """For draws (..., quantity). Rounding makes a constant, such as a standardized variance, seem to."""
+    others = tuple(range(draws.ndim - 1))
+    return ~np.isclose(draws.min(axis=others), draws.max(axis=others), rtol=1e-13, atol=0)
 
 
 def summarize(draws: Floats, prob: float = 0.95, interval: str = "eti") -> dict[str, Floats]:
@@ -21,8 +26,7 @@ def summarize(draws: Floats, prob: float = 0.95, interval: str = "eti") -> dict[
     found = {name: rows[0].astype(float) for name in ("mean", "sd", "median", "lower", "upper")}
     found["sd"][:] = 0.0
     # Most rows of a table may be fixed, and each copy of their draws would be large.
-    varying = np.flatnonzero(~(rows.min(axis=0) == rows.max(axis=0)))
-    for some in np.split(varying, range(_COLUMNS_AT_ONCE, len(varying), _COLUMNS_AT_ONCE)):
+    for some in batches(np.flatnonzero(varies(rows)), len(rows)):
         if len(some):
             for name, column in _summaries(np.sort(rows.T[some]), prob, interval).items():
                 found[name][some] = column
@@ -41,6 +45,11 @@ def _summaries(draws: Floats, prob: float, interval: str) -> dict[str, Floats]:
     return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}
 
 
+def diagnosed(posterior: Posterior, draws: Floats, prob: float, interval: str) -> dict[str, Floats]:
+    """The summaries and diagnostics of quantities (chain, draw, quantity) computed from the draws."""
+    return summarize(draws, prob, interval) | posterior.diagnose(draws)._asdict()
+
+
 def derived(
     posterior: Posterior, prob: float = 0.95, interval: str = "eti"
 ) -> dict[str, pd.DataFrame]:
@@ -48,27 +57,28 @@ def derived(
     found, tables = [part.family.derived(part) for part in posterior.parts], {}
     for title, names in found[0].items():
         draws = np.concatenate([np.stack([own[title][n] for n in names], axis=2) for own in found])
-        columns = summarize(draws, prob, interval) | posterior.diagnose(draws)._asdict()
-        tables[title] = pd.DataFrame(columns, list(names))
+        tables[title] = pd.DataFrame(diagnosed(posterior, draws, prob, interval), list(names))
     return tables
+
+
+def row_summaries(
+    posterior: Posterior, standardized: bool, prob: float, interval: str
+) -> pd.DataFrame:
+    """A row for each row of the table. Constant rows have no diagnostics."""
+    values, diagnostics = posterior.reported(standardized), np.array(posterior.sample.diagnostics)
+    found = summarize(values, prob, interval)
+    if values is not posterior.values:
+        rescaled = (values != posterior.values).any(axis=(0, 1))
+        diagnostics[:, rescaled] = np.nan
+        rescaled &= found["sd"] != 0
+        diagnostics[:, rescaled] = posterior.diagnose(values[..., rescaled])
+    return posterior.spec.describe_rows().assign(**found, **Diagnostics(*diagnostics)._asdict())
 
 
 def parameters(
     posterior: Posterior, standardized: bool, prob: float, interval: str
 ) -> pd.DataFrame:
-    """A row for each row of the table. Constant rows have no diagnostics."""
-    values = posterior.reported(standardized)
-    # Rounding makes a standardized constant, such as a factor's variance, seem to vary.
-    varies = np.ptp(values, axis=(0, 1)) > 1e-14 * abs(values[0, 0])
-    varies |= np.isnan(values.min(axis=(0, 1)))
-    own = values[..., varies]
-    found = summarize(own, prob, interval) if varies.any() else {}
-    columns = summarize(values[:1, :1], prob, interval)
-    columns |= {name: np.full(len(varies), np.nan) for name in (*Diagnostics._fields, "mcse")}
-    if values is posterior.values:
-        columns |= posterior.sample.diagnostics._asdict()
-    else:
-        found |= posterior.diagnose(own)._asdict()
-    for name, column in (found | {"mcse": posterior.monte_carlo_error(own)}).items():
-        columns[name][varies] = column
-    return pd.concat([posterior.spec.describe_rows(), pd.DataFrame(columns)], axis=1)
+    """`row_summaries` with each mean's Monte Carlo error."""
+    table = row_summaries(posterior, standardized, prob, interval)
+    errors = posterior.monte_carlo_error(posterior.reported(standardized))
+    return table.assign(mcse=np.where(table["sd"] == 0, np.nan, errors))

@@ -60,7 +60,11 @@ def test_the_logistic_metric_scales_discriminations_only(fit):
 def test_a_marker_and_an_uncentred_covariate_change_nothing(data):
     fit = lb.sem(ONE + "f ~ x", data.query("g == 'a'"), parameterization="delta", **QUICK)
     assert_recovers(fit.irt())
-    assert fit.irt(standardized=False)["mean"][0] == 1.0
+    # On the model's own scale, a difficulty is in the units of the table and of the scores.
+    own, draws = fit.irt(standardized=False).set_index(["item", "threshold"]), fit.draws()
+    assert own.loc[("y2", "t1"), "mean"] == pytest.approx((draws["y2|t1"] / draws["f=~y2"]).mean())
+    residual = fit.parameters().query("lhs == rhs == 'y1' and op == '~~'")["median"].item()
+    assert own.loc[("y1", ""), "median"] == pytest.approx(residual**-0.5, rel=1e-4)
 
 
 def test_linked_groups_share_the_first_groups_scale(data):

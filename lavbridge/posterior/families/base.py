@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
+from lavbridge.density.links import with_residual_variances
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
@@ -55,7 +56,7 @@ class Term(NamedTuple):
 
 
 class Integrator(Protocol):
-    """A likelihood by distinct case (`measures.cases.distinct_cases`) that is not compiled."""
+    """A likelihood by distinct case (`cases.distinct_cases`) that is not compiled."""
 
     @property
     def counts(self) -> Floats:
@@ -76,16 +77,14 @@ class Integrator(Protocol):
 class Family(ABC):
     """One model's share of the results. It is cheap to make and holds nothing but the spec."""
 
+    name: str  # completes "... is not available for", as in "a mixture"
     traits: frozenset[Trait] = frozenset()
     fewest_draws = 0  # that an average over rows' chains needs, however many rows there are
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """Completes "... is not available for", as in "a mixture"."""
+        if spec.link == "gpcm":  # in no family do partial credit items have a y*
+            self.traits -= {Trait.LINK_SCALE}
 
     def refusal(self, what: str, reason: str, instead: str = "") -> ModelError:
         """The error for a result that has no meaning here."""
@@ -104,7 +103,7 @@ class Family(ABC):
 
     def as_variances(self, values: Floats) -> Floats:
         """The rows with each `~~` row that is a squared scale turned into a (co)variance."""
-        return values
+        return with_residual_variances(self.spec, values)
 
     def section(self, row: Row) -> str:
         """The title under which a row stands in summaries and plots; empty to leave it out."""

@@ -19,9 +19,7 @@ from lavbridge.model.table import Row
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Family, Term
 from lavbridge.posterior.families.chained import draws_to_average
-from lavbridge.posterior.people.mixing import spaced
 from lavbridge.posterior.people.noise import Noise
-from lavbridge.posterior.people.unseen import reported_values
 
 _SECTIONS = {
     "guess": "Guessing",
@@ -99,7 +97,7 @@ class Diagnosis(Family):
         visits = int(self.spec.data.description.n.sum()) * len(self._design.profiles)
         n_draws = min(draws_to_average(posterior), max(_FEWEST_DRAWS, _PROFILE_VISITS // visits))
         block, lane = np.divmod(model.responses.pattern, BLOCK)
-        for draw in as_rows(reported_values(posterior, spaced(posterior, n_draws))):
+        for draw in as_rows(posterior.reported_draws(posterior.spaced(n_draws))):
             blocks = np.empty((len(model.responses.frequency), *model.work.sums.region.shape))
             region_chances(model, draw, blocks)
             regions = blocks[block, :, lane]

@@ -10,13 +10,12 @@ import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.model.data import Cases
+from lavbridge.model.spec import Spec
 from lavbridge.posterior.delta import on_reported_scale
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.families.base import Family, Term
-from lavbridge.posterior.people.layers import to_codes
-from lavbridge.posterior.people.mixing import spaced
+from lavbridge.posterior.families.base import Family, Term, Trait
+from lavbridge.posterior.nodes import item_probabilities, to_codes
 from lavbridge.posterior.people.noise import Noise, keyed, stratified
-from lavbridge.posterior.people.unseen import reported_values
 
 # Averages use fewer parameter draws as N grows: the draws lie closer together, and each costs more.
 _ROW_VISITS = 2_000_000
@@ -48,19 +47,9 @@ class Chained(Family):
     def sweeps(self, posterior: Posterior, cases: Cases | None = None) -> int:
         """How many sweeps forget the previous draw: for any rows or, if given, for these."""
 
-    @abstractmethod
-    def item_probabilities(
-        self, values: Floats, node: int, group: Ints, mean: Floats, variance: Floats
-    ) -> Floats:
-        """An array (case, category) at one draw, from the chain's moments of an item."""
-
     def numbers_a_sweep(self) -> int:
         """How many uniform numbers a row takes in one sweep, which stratifying them must know."""
         return len(self.spec.graph.nodes)
-
-    def codes(self, values: Floats, nodes: Floats, group: Ints) -> Floats:
-        """A chain's level-1 draw with its items as codes from 0."""
-        return to_codes(self.spec, values, nodes, group)
 
     def reported(self, values: Floats) -> Floats:
         """Items are sampled on the theta scale."""
@@ -84,12 +73,14 @@ class Chained(Family):
         latent: bool,
     ) -> Iterator[list[Floats]]:
         """The chain's draws."""
-        chain, cut = self.new_chain(cases, noise, latent), bool(self.spec.data.categories)
+        chain = self.new_chain(cases, noise, latent)
+        # Items without a y* are drawn as codes.
+        cut = scale == "response" and self.spec.data.categories and Trait.LINK_SCALE in self.traits
         sweeps = 0 if posterior is None else self.sweeps(posterior, cases)
         for draw in chain.visit(values, sweeps):
             levels = chain.draw()
-            if cut and scale == "response":
-                levels[0] = self.codes(draw, levels[0], cases.group)
+            if cut:
+                levels[0] = to_codes(self.spec, draw, levels[0], cases.group)
             yield levels
 
     def terms(self, posterior: Posterior, cases: Cases, level: int) -> Iterator[Term]:
@@ -102,21 +93,22 @@ class Chained(Family):
             else keyed(rng, cases)
         )
         chain, weight = self.weighted_chain(cases, noise)
-        for draw in chain.visit(reported_values(posterior, spaced(posterior, n_draws)), sweeps):
+        for draw in chain.visit(posterior.reported_draws(posterior.spaced(n_draws)), sweeps):
             mean, variance = chain.moments()[level]
-            chances = partial(self._chances, draw, cases.group, mean, variance)
+            chances = partial(_chances, self.spec, draw, cases.group, mean, variance)
             yield Term(mean, variance, chances, weight())
 
     def weighted_chain(self, cases: Cases, noise: Noise) -> tuple[Visitor, Callable[[], Floats]]:
         """The chain for averages, and what gives the importance weights of its current state."""
         return self.new_chain(cases, noise), lambda: np.ones((1, 1))
 
-    def _chances(
-        self, values: Floats, group: Ints, mean: Floats, variance: Floats, node: int, rows: Ints
-    ) -> Floats:
-        return self.item_probabilities(
-            values, node, group[rows], mean[rows, node], variance[rows, node]
-        )
+
+def _chances(
+    spec: Spec, values: Floats, group: Ints, mean: Floats, variance: Floats, node: int, rows: Ints
+) -> Floats:
+    return item_probabilities(
+        spec, values, node, group[rows], mean[rows, node], variance[rows, node]
+    )
 
 
 def draws_to_average(posterior: Posterior, sweeps: int = 0) -> int:
@@ -126,7 +118,7 @@ def draws_to_average(posterior: Posterior, sweeps: int = 0) -> int:
 
 
 def _draws_alone(posterior: Posterior, sweeps: int) -> int:
-    data, available = posterior.spec.data, posterior.values[..., 0].size
+    data, available = posterior.spec.data, posterior.n_draws
     n = int(data.description.n.sum())
     if not sweeps:
         most = _MOST_ITEM_DRAWS if data.categories else available

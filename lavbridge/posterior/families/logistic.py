@@ -21,14 +21,11 @@ from lavbridge.posterior.people.noise import Noise
 class Logistic(Held):
     """Where the factors fit on a grid, their posterior comes from that instead."""
 
+    traits = Held.traits | {Trait.NORMAL_FACTORS}
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self.traits |= {Trait.NORMAL_FACTORS}
-
-    @property
-    def name(self) -> str:
-        """As in a refusal."""
-        return f'link="{self.spec.link}"'
+        self.name = f'link="{spec.link}"'
 
     def new_chain(self, cases: Cases, noise: Noise, latent: bool = True) -> Visitor:
         """Cases without an answer to any item are normal, and need neither grid nor states."""

@@ -22,16 +22,14 @@ from lavbridge.density.values import as_rows, evaluate
 from lavbridge.model.classes import stacked_cases
 from lavbridge.model.data import Cases
 from lavbridge.model.left_out import rows_if_any
-from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import batches, remembered
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Family, Term, Trait
 from lavbridge.posterior.families.chained import Chained, draws_to_average
-from lavbridge.posterior.measures.effort import remembered
-from lavbridge.posterior.people.mixing import spaced
+from lavbridge.posterior.nodes import outcomes
 from lavbridge.posterior.people.noise import Noise
-from lavbridge.posterior.people.unseen import reported_values
 
 _FEWEST_ROWS = 2.0  # a class that may well hold fewer is called empty
 _MOST_ORDERS = 720
@@ -40,11 +38,8 @@ _MOST_ORDERS = 720
 class Mixture(Family):
     """The table's groups are the classes."""
 
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
-        self.traits = frozenset(
-            {Trait.PATHS, Trait.NORMAL_FACTORS, *[Trait.LINK_SCALE] * (spec.link != "gpcm")}
-        )
+    name = "a mixture"
+    traits = frozenset({Trait.PATHS, Trait.NORMAL_FACTORS, Trait.LINK_SCALE})
 
     @cached_property
     def _within(self) -> Chained:
@@ -54,11 +49,6 @@ class Mixture(Family):
         return within
 
     @property
-    def name(self) -> str:
-        """As in a refusal."""
-        return "a mixture"
-
-    @property
     def groups(self) -> tuple[str, tuple[object, ...]]:
         """Classes count from 1."""
         return "Class", tuple(range(1, self.spec.n_classes + 1))
@@ -66,10 +56,6 @@ class Mixture(Family):
     def reported(self, values: Floats) -> Floats:
         """As within a class."""
         return self._within.reported(values)
-
-    def as_variances(self, values: Floats) -> Floats:
-        """As within a class."""
-        return self._within.as_variances(values)
 
     def section(self, row: Row) -> str:
         """The first class's logits are zero by definition."""
@@ -103,14 +89,12 @@ class Mixture(Family):
 
     def derived(self, posterior: Posterior) -> dict[str, dict[str, Floats]]:
         """Each class's share."""
-        shares = posterior.stack(_shares)
-        at_means = self.spec.graph.logit_center.size and not rows_if_any(
-            posterior.parts[0].spec.data
-        )
-        title = "Class Shares" + " at the Covariates' Means" * bool(at_means)
-        if self.spec.n_classes == 1:
+        spec, shares = self.spec, _shares(posterior)
+        if spec.n_classes == 1:
             return {}
-        return {title: {f"class {c + 1}": shares[..., c] for c in range(self.spec.n_classes)}}
+        at_means = spec.graph.logit_center.size > 0 and rows_if_any(spec.data) is None
+        title = "Class Shares" + " at the Covariates' Means" * at_means
+        return {title: {f"class {c + 1}": shares[..., c] for c in range(spec.n_classes)}}
 
     def log_labellings(self, posterior: Posterior, parameters: Floats) -> Floats:
         """Restating a mean or a logit has a Jacobian of 1, so each order counts by its prior."""
@@ -130,7 +114,7 @@ class Mixture(Family):
 
     def classes(self, posterior: Posterior, cases: Cases) -> pd.DataFrame:
         """Averaged over the draws."""
-        values = reported_values(posterior, spaced(posterior, draws_to_average(posterior)))
+        values = posterior.reported_draws(posterior.spaced(draws_to_average(posterior)))
         total = sum(self._memberships(values, cases), np.zeros((self.spec.n_classes, 1)))
         return pd.DataFrame(total.T / len(values), columns=[f"class{c}" for c in self.groups[1]])
 
@@ -161,7 +145,7 @@ class Mixture(Family):
         """The classes' terms, mixed."""
         grouped, k = _as_groups(posterior), self.spec.n_classes
         n_draws = draws_to_average(grouped, self._within.sweeps(grouped))
-        values = reported_values(posterior, spaced(posterior, n_draws))
+        values = posterior.reported_draws(posterior.spaced(n_draws))
         within = self._within.terms(grouped, stacked_cases(cases, k), level)
         for term, weights in zip(within, self._memberships(values, cases), strict=True):
             means, variances = (x.reshape(k, len(cases.values), -1) for x in term[:2])
@@ -173,9 +157,7 @@ class Mixture(Family):
     def _memberships(self, values: Floats, cases: Cases) -> Iterator[Floats]:
         """For each row of values, the probabilities (class, case) given the cells that are not NaN."""
         spec = self.spec
-        given = {row.lhs for row in spec.rows if row.modelled_covariate}
-        outcomes = spec.data.columns(tuple(set(spec.graph.observed) - given))
-        if np.isnan(cases.values[:, outcomes]).all():
+        if np.isnan(cases.values[:, spec.data.columns(outcomes(spec))]).all():
             x = class_covariates(spec, cases)
             return (prior_memberships(spec, draw, x) for draw in values)
         return memberships(spec, mixture_likelihood(spec, values, cases), values)
@@ -200,7 +182,7 @@ def _shares(posterior: Posterior) -> Floats:
     if x.size > 1 and (cases := rows_if_any(spec.data)):
         x = class_covariates(spec, cases)
     settings, counts = np.unique(x, axis=0, return_counts=True)
-    parts = np.array_split(values, min(len(values), 1 + len(values) * len(settings) // 2**18))
+    parts = batches(values, len(settings) * spec.n_classes)
     shares = np.concatenate([prior_memberships(spec, part, settings) @ counts for part in parts])
     return shares.reshape(*posterior.values.shape[:2], -1) / counts.sum()
 

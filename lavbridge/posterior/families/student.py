@@ -17,12 +17,8 @@ from lavbridge.posterior.people.noise import Noise
 class Student(Held):
     """Each named factor's normal residual is divided by the root of a gamma weight of its own."""
 
+    name = "heavy-tailed factors (latent_dist=)"
     fewest_draws = 1000
-
-    @property
-    def name(self) -> str:
-        """As in a refusal."""
-        return "heavy-tailed factors (latent_dist=)"
 
     def weighted_chain(self, cases: Cases, noise: Noise) -> tuple[Visitor, Callable[[], Floats]]:
         """Rare small weights hold much of a score's variance, so the chain has heavier tails still."""

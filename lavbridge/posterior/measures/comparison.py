@@ -9,12 +9,11 @@ from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import DataError, LavbridgeError, ModelError, listing
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.cases import case_of_row
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures import loo
-from lavbridge.posterior.measures.cases import case_of_row
-from lavbridge.posterior.measures.covariates import outcomes
 from lavbridge.posterior.measures.criteria import checked_margloglik
-from lavbridge.posterior.measures.effort import require_posterior
+from lavbridge.posterior.nodes import outcomes
 
 
 def check_comparable(posteriors: Mapping[Hashable, Posterior]) -> dict[Hashable, Ints]:
@@ -23,7 +22,7 @@ def check_comparable(posteriors: Mapping[Hashable, Posterior]) -> dict[Hashable,
         raise ModelError('compare() needs at least two fits, as in {"one": fit_1, "two": fit_2}.')
     (first_name, first), orders = next(iter(posteriors.items())), {}
     for name, posterior in posteriors.items():
-        require_posterior(posterior, f"Comparing {name!r}")
+        posterior.require_posterior(f"Comparing {name!r}")
         both = f"{first_name!r} and {name!r} cannot be compared"
         _check_outcomes(first.spec, posterior.spec, both)
         if len(first.parts) != len(posterior.parts):
@@ -98,17 +97,8 @@ def compare(posteriors: Mapping[Hashable, Posterior]) -> pd.DataFrame:
         except LavbridgeError as problem:
             value, error, notes[name] = np.nan, np.nan, str(problem)
         elpd[name] = found.elpd[orders[name]]
-        p_loo = np.sum(found.lppd - found.elpd)
-        rows.append(
-            (
-                found.elpd.sum(),
-                loo.standard_error(found.elpd),
-                p_loo,
-                found.doubtful.sum(),
-                value,
-                error,
-            )
-        )
+        se, n_high = loo.standard_error(found.elpd), found.doubtful.sum()
+        rows.append((found.elpd.sum(), se, found.p_loo, n_high, value, error))
     frame = pd.DataFrame(rows, columns=["elpd", "se", "p_loo", "n_high_k", "margloglik", "error"])
     names, best = list(posteriors), int(frame["elpd"].to_numpy().argmax())
     pointwise, error = np.array(list(elpd.values())), frame.pop("error").to_numpy()

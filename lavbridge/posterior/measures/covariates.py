@@ -13,21 +13,19 @@ from lavbridge.model.frames import from_cases
 from lavbridge.model.layout import Layout
 from lavbridge.model.options import Options
 from lavbridge.model.spec import Spec, assemble
-from lavbridge.model.table import CONSTRAINT_OPERATORS, Role
+from lavbridge.model.table import CONSTRAINT_OPERATORS
+from lavbridge.posterior.nodes import modelled_covariates
 
 
-def modelled_covariates(spec: Spec) -> tuple[str, ...]:
-    """The observed nodes that are covariates at every level at which they occur."""
-    variances = [row for row in spec.rows if row.role is Role.VARIANCE]
-    explained = {row.lhs for row in variances if not row.modelled_covariate}
-    named = {row.lhs for row in variances} - explained
-    return tuple(name for name in spec.graph.observed if name in named)
+def covariate_rows(spec: Spec) -> list[int]:
+    """The table's rows for the modelled covariates' moments."""
+    names = {"", *modelled_covariates(spec)}
+    return [k for k, r in enumerate(spec.rows) if r.modelled_covariate and {r.lhs, r.rhs} <= names]
 
 
-def outcomes(spec: Spec) -> tuple[str, ...]:
-    """The variables whose density the measures are about."""
-    covariates = modelled_covariates(spec)
-    return tuple(name for name in spec.graph.observed if name not in covariates)
+def n_outcome_parameters(spec: Spec) -> int:
+    """The number of parameters that are no moments of the modelled covariates."""
+    return len(np.setdiff1d(spec.program.parameters, covariate_rows(spec)))
 
 
 @dataclass(frozen=True)
@@ -49,12 +47,8 @@ def covariate_model(spec: Spec) -> CovariateModel | None:
     names = modelled_covariates(spec)
     if not names:
         return None
-    rows = [
-        k
-        for k, row in enumerate(spec.rows)
-        if row.modelled_covariate and row.lhs in names and row.rhs in (*names, "")
-        if row.group <= spec.data.n_groups  # latent classes share these rows
-    ]
+    # Latent classes share these rows.
+    rows = [k for k in covariate_rows(spec) if spec.rows[k].group <= spec.data.n_groups]
     levels = {spec.rows[k].level for k in rows}
     data, owner = _covariate_data(spec, names, levels)
     return CovariateModel(assemble(_layout(spec, rows, len(levels)), data, {}), rows, owner)

@@ -9,8 +9,8 @@ import pandas as pd
 from lavbridge.errors import LavbridgeError, ModelError, suggestion, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures import loo
-from lavbridge.posterior.measures.effort import require_posterior
-from lavbridge.posterior.measures.likelihood import simulation_error, totals
+from lavbridge.posterior.measures.covariates import n_outcome_parameters
+from lavbridge.posterior.measures.likelihood import missed_parameters, simulation_error, totals
 from lavbridge.posterior.measures.margloglik import margloglik
 from lavbridge.posterior.measures.ppp import ppp
 
@@ -21,7 +21,7 @@ NAMES = tuple(
 
 def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None) -> pd.Series:
     """The named measures, or all. One that this fit cannot have is NaN, with a reason in `attrs`."""
-    require_posterior(posterior, "fit_measures()")
+    posterior.require_posterior("fit_measures()")
     wanted = list(NAMES if names is None else [names] if isinstance(names, str) else names)
     for name in wanted:
         if name not in NAMES:
@@ -32,11 +32,8 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
         errors["logl"] = simulation_error(posterior)
     if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
         loo.warn_of_high_k(posterior, loo.pointwise(posterior, every_k=False))
-    if {"dic", "p_dic"} & set(wanted) and found.get("p_dic", 0) < 0:
-        warn(
-            "p_dic is negative: the posterior is so curved that its means fit the data poorly. "
-            "Do not use logl, bic or dic; looic and waic are not affected."
-        )
+    if "p_dic" in found:
+        _warn_of_poor_means(posterior, found["p_dic"])
     if "margloglik" in found:
         errors["margloglik"] = float(checked_margloglik(posterior)["error"])
     result = pd.Series(found, dtype=float).reindex(wanted)
@@ -46,7 +43,7 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
 
 def _compute(posterior: Posterior, wanted: list[str]) -> tuple[dict[str, float], dict[str, str]]:
     """The measures that can be had, and the reason for each that cannot."""
-    found = {"npar": float(_n_parameters(posterior))}
+    found = {"npar": float(n_outcome_parameters(posterior.spec))}
     notes: dict[str, str] = {}
     for names, source in _SOURCES.items():
         if asked := [name for name in names if name in wanted]:
@@ -57,6 +54,16 @@ def _compute(posterior: Posterior, wanted: list[str]) -> tuple[dict[str, float],
     return found, notes
 
 
+def _warn_of_poor_means(posterior: Posterior, p_dic: float) -> None:
+    missed = np.mean([missed_parameters(part) for part in posterior.parts])
+    if p_dic < 0 or missed > max(p_dic / 2, 5.0):
+        warn(
+            f"p_dic is {'negative' if p_dic < 0 else 'far too small'}: the posterior is so curved "
+            "that its means fit the data poorly. Do not use logl, bic or dic; looic and waic are "
+            "not affected."
+        )
+
+
 def checked_margloglik(posterior: Posterior, subject: str = "margloglik") -> pd.Series:
     """The estimate and its standard error, with a warning if that is too large for a Bayes factor."""
     value, error = margloglik(posterior)
@@ -65,16 +72,11 @@ def checked_margloglik(posterior: Posterior, subject: str = "margloglik") -> pd.
     return pd.Series({"estimate": value, "error": error})
 
 
-def _n_parameters(posterior: Posterior) -> int:
-    spec = posterior.spec
-    return sum(not spec.rows[k].modelled_covariate for k in spec.program.parameters)
-
-
 def _deviances(posterior: Posterior) -> tuple[float, ...]:
     """With imputations, the mean of theirs."""
     each = [totals(part) for part in posterior.parts]
     logl, p_dic = np.mean([(own.at_mean, own.p_dic) for own in each], axis=0)
-    penalty = _n_parameters(posterior) * np.log(posterior.spec.data.description.n.sum())
+    penalty = n_outcome_parameters(posterior.spec) * np.log(posterior.spec.data.description.n.sum())
     return logl, penalty - 2 * logl, 2 * (p_dic - logl), p_dic
 
 
@@ -83,7 +85,7 @@ def _cross_validation(posterior: Posterior) -> tuple[Any, ...]:
     waic, looic = -2 * (found.lppd - found.variance), -2 * found.elpd
     return (
         *(waic.sum(), found.variance.sum(), loo.standard_error(waic)),
-        *(looic.sum(), np.sum(found.lppd - found.elpd), loo.standard_error(looic)),
+        *(looic.sum(), found.p_loo, loo.standard_error(looic)),
     )
 
 

@@ -3,7 +3,6 @@
 import operator
 import re
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +16,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.tables import summarize
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_DEEPEST = 50
 # A name as in draws(), or one that is already quoted.
 _ROW_NAME = re.compile(
     r"`[^`]*`|[\w.:]+\s*(?:=~|~~|~|\|(?=\s*(?:t\d+|slip|guess)\b(?:\.[gl]\d+)*(?![\w.])))\s*[\w.:]+"
@@ -40,7 +40,7 @@ def hypothesis(
     if not texts:
         raise ModelError('The hypothesis is empty. Write one such as "a > b".')
     values, rows = posterior.reported(standardized), _row_of_name(posterior.spec)
-    results = [_judge(text, values, rows) for text in texts]
+    results = [_judge(text, _quoted(text), values, rows) for text in texts]
     holds = np.stack([result[0] for result in results], axis=2).astype(float)
     share = holds.mean(axis=(0, 1))
     with np.errstate(divide="ignore"):
@@ -63,39 +63,42 @@ def _row_of_name(spec: Spec) -> dict[str, int]:
     return rows
 
 
-def _judge(text: str, values: Floats, rows: Mapping[str, int]) -> tuple[Bools, Floats]:
-    """Whether a statement holds in each draw, and the difference if it is one comparison."""
-    quoted = _ROW_NAME.sub(lambda m: m[0] if m[0][0] == "`" else f"`{''.join(m[0].split())}`", text)
-    alternatives = [
-        [
-            _comparisons(text, _unwrapped(part), values, rows)
-            for part in _split(r"&&?", alternative)[::2]
-        ]
-        for alternative in _split(r"\|\|?", quoted)[::2]
-    ]
-    found = [[pair for part in parts for pair in part] for parts in alternatives]
-    holds = reduce(operator.or_, [reduce(operator.and_, [h for h, _ in pairs]) for pairs in found])
-    single = len(found) == 1 and len(found[0]) == 1
-    return holds, found[0][0][1] if single else np.full(holds.shape, np.nan)
+def _judge(text: str, part: str, values: Floats, rows: Mapping[str, int]) -> tuple[Bools, Floats]:
+    """Whether a part of a statement holds in each draw, and the difference if it is one comparison."""
+    while re.fullmatch(r"\(_+\)", _masked(part := part.strip())):
+        part = part[1:-1]
+    for separator, join in ((r"\|\|?", np.any), ("&&?", np.all)):
+        if len(pieces := _split(separator, part)[::2]) > 1:
+            holds = join([_judge(text, piece, values, rows)[0] for piece in pieces], axis=0)
+            return holds, np.full(holds.shape, np.nan)
+    return _compare(text, part, values, rows)
+
+
+def _masked(text: str) -> str:
+    """With underscores for quoted names and for whatever stands in parentheses."""
+    depth, characters = 0, []
+    for character in re.sub(r"`[^`]*`", lambda m: "_" * len(m[0]), text):
+        depth -= character == ")"
+        characters.append("_" if depth > 0 else character)
+        depth += character == "("
+        if depth > _DEEPEST:
+            raise ModelError(f"A hypothesis may nest parentheses at most {_DEEPEST} deep.")
+    return "".join(characters)
 
 
 def _split(separator: str, text: str) -> list[str]:
-    """Parts and separators in turn, leaving quoted names whole."""
-    masked = re.sub(r"`[^`]*`", lambda m: "_" * len(m[0]), text)
-    ends = [0, *(end for m in re.finditer(separator, masked) for end in m.span()), len(text)]
-    return [text[a:b] for a, b in pairwise(ends)]
+    """Parts and separators in turn, leaving quoted names and parentheses whole."""
+    found = re.finditer(separator, _masked(text))
+    return [
+        text[a:b] for a, b in pairwise([0, *(end for m in found for end in m.span()), len(text)])
+    ]
 
 
-def _unwrapped(text: str) -> str:
-    """Without parentheses around the whole."""
-    text = text.strip()
-    depth = np.cumsum([(character == "(") - (character == ")") for character in text])
-    return text[1:-1] if len(text) > 2 and (depth[:-1] > 0).all() and text[-1] == ")" else text
+def _quoted(text: str) -> str:
+    return _ROW_NAME.sub(lambda m: m[0] if m[0][0] == "`" else f"`{''.join(m[0].split())}`", text)
 
 
-def _comparisons(
-    text: str, part: str, values: Floats, rows: Mapping[str, int]
-) -> list[tuple[Bools, Floats]]:
+def _compare(text: str, part: str, values: Floats, rows: Mapping[str, int]) -> tuple[Bools, Floats]:
     pieces = _split(r"[<>=!]=|[<>=]", part)
     if len(pieces) == 1:
         raise ModelError(f'The hypothesis {text!r} needs a comparison with < or >, as in "a > b".')
@@ -121,7 +124,6 @@ def _comparisons(
         raise ModelError(
             f"The hypothesis {text!r} is undefined in some draws, as log(x) is for x < 0."
         )
-    return [
-        (_COMPARISONS[symbol](left, right), left - right)
-        for symbol, (left, right) in zip(pieces[1::2], pairwise(sides), strict=True)
-    ]
+    each = zip(pieces[1::2], pairwise(sides), strict=True)
+    holds = np.all([_COMPARISONS[symbol](*pair) for symbol, pair in each], axis=0)
+    return holds, sides[0] - sides[1] if len(sides) == 2 else np.full(holds.shape, np.nan)

@@ -16,8 +16,7 @@ from lavbridge.arrays import Floats
 from lavbridge.density.held import States, held_items
 from lavbridge.density.patterns import cases_of
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.measures.cases import distinct_cases
-from lavbridge.posterior.people.frames import take
+from lavbridge.posterior.cases import distinct_cases, take
 
 _WANTED_ERROR = 0.1
 _REPLICATES, _CHECKED_DRAWS = 4, 8

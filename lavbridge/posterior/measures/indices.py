@@ -6,22 +6,21 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
+from lavbridge.density.values import as_rows
 from lavbridge.errors import DataError, ModelError
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import batches, remembered
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.measures.effort import draw_index, flat, remembered, require_posterior
-from lavbridge.posterior.measures.likelihood import joint_totals
+from lavbridge.posterior.measures.covariates import n_outcome_parameters
+from lavbridge.posterior.measures.likelihood import joint_totals, missed_parameters
 from lavbridge.posterior.measures.loo import pointwise
-from lavbridge.posterior.measures.observed import (
-    block_sizes,
-    observed_moments,
-    seen_together,
-)
+from lavbridge.posterior.measures.margins import excess_in_margins
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.replicated import simulated_residuals
 from lavbridge.posterior.measures.residuals import Comparison
 from lavbridge.posterior.measures.saturated import baseline, exogenous_nodes, saturated
-from lavbridge.posterior.people.layers import ordinal_nodes
+from lavbridge.posterior.moments import block_sizes, observed_moments, over_sds
+from lavbridge.posterior.nodes import ordinal_nodes
 from lavbridge.posterior.tables import summarize
 
 
@@ -61,29 +60,33 @@ def deviances(posterior: Posterior) -> Deviances:
 
 
 def _require_one_posterior(posterior: Posterior) -> None:
-    require_posterior(posterior, "fit_indices()")
+    posterior.require_posterior("fit_indices()")
     posterior.require_one_data_set(
         "fit_indices()", "the imputations' noise would count as misfit. Use ppp and residuals()"
     )
 
 
 def _effective_parameters(posterior: Posterior) -> float:
-    """DIC's count or, where a curved posterior makes its mean a poor fit and that too low, WAIC's."""
-    spec, totals = posterior.spec, joint_totals(posterior)
-    by_variance = min(2 * float(totals.draws.var()), len(spec.program.parameters))
-    if totals.p_dic > by_variance / 2:
-        return totals.p_dic
+    """DIC's count or, where a curved posterior makes that too low, WAIC's."""
+    spec, p_dic, missed = (
+        posterior.spec,
+        joint_totals(posterior).p_dic,
+        missed_parameters(posterior),
+    )
+    if missed <= p_dic / 4:
+        return p_dic
     if spec.data.cases is None:
-        return float(by_variance)
-    covariates = sum(spec.rows[k].modelled_covariate for k in spec.program.parameters)
-    return float(pointwise(posterior, every_k=False).variance.sum()) + covariates
+        return p_dic + missed
+    p_waic, own = pointwise(posterior, every_k=False).variance.sum(), n_outcome_parameters(spec)
+    return min(float(p_waic), own) + (len(spec.program.parameters) - own)
 
 
 def _ordinal_deviances(posterior: Posterior) -> Deviances:
     """What the responses behind the items would have given, had they been seen (Savalei 2021).
 
     That is the normal-theory discrepancy of the polychoric correlations, with the part that their
-    sampling error adds exchanged for the part that continuous data would have added.
+    sampling error adds exchanged for the part that continuous data would have added, and with
+    the misfit of the margins.
     """
     spec, sample = posterior.spec, polychoric(posterior)
     if spec.graph.covariates:
@@ -91,28 +94,26 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
             "Fit indices are not available for ordinal items with fixed covariates, because they would "
             'miss direct effects on the items. Use residuals(), fit_measures()["ppp"] or fixed_x=False.'
         )
-    observed, n = _correlations(sample.cov), block_sizes(spec)
-    if not seen_together(spec).all() or np.linalg.eigvalsh(observed).min() <= 1e-6:
+    observed, n = over_sds(sample.cov), block_sizes(spec)
+    if np.isnan(observed).any() or np.linalg.eigvalsh(observed).min() <= 1e-6:
         raise DataError(
             "Fit indices for ordinal items need polychoric correlations that are all defined and "
             'positive definite, and these are not. Use residuals() or fit_measures()["ppp"].'
         )
     totals, exogenous, p = joint_totals(posterior), exogenous_nodes(spec), observed.shape[1]
-    values = flat(posterior.values[:, :: totals.step])
-    chunks = np.array_split(values, 1 + len(values) * observed.size // 2**20)
+    values = as_rows(posterior.values[:, :: totals.step])
+    chunks = batches(values, observed.size)
     gaps = [
-        _discrepancy(observed, _correlations(observed_moments(spec, chunk)[1])) @ n
-        for chunk in chunks
+        _discrepancy(observed, over_sds(observed_moments(spec, chunk)[1])) @ n for chunk in chunks
     ]
-    center = _correlations(observed_moments(spec, values.mean(axis=0, keepdims=True))[1][0])
+    center = over_sds(observed_moments(spec, values.mean(axis=0, keepdims=True))[1][0])
     free = exogenous[:, :, None] & exogenous[:, None, :] | np.eye(p, dtype=bool)
     margins = int(np.isfinite(sample.bounds).sum() + 2 * len(n) * np.sum(~ordinal_nodes(spec)))
     n_moments = margins + len(n) * p * (p - 1) // 2
-    null = _discrepancy(observed, observed * free) - _noise(sample.influence, observed * free)
+    null = _discrepancy(observed, observed * free) - _noise(sample.errors, observed * free)
+    correction = n_moments - _noise(sample.errors, center) @ n + excess_in_margins(posterior)
     return Deviances(
-        chisq=np.concatenate(gaps).reshape(totals.draws.shape)
-        - _noise(sample.influence, center) @ n
-        + n_moments,
+        chisq=np.concatenate(gaps).reshape(totals.draws.shape) + correction,
         step=totals.step,
         n_moments=n_moments,
         p_d=_effective_parameters(posterior),
@@ -123,21 +124,16 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
     )
 
 
-def _correlations(cov: Floats) -> Floats:
-    sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
-    return cov / (sd[..., :, None] * sd[..., None, :])
-
-
 def _discrepancy(observed: Floats, implied: Floats) -> Floats:
     ratio = np.linalg.solve(implied, observed)
     return np.trace(ratio, axis1=-2, axis2=-1) - np.linalg.slogdet(ratio)[1] - observed.shape[-1]
 
 
-def _noise(influence: list[Floats], implied: Floats) -> Floats:
+def _noise(roots: list[Floats], implied: Floats) -> Floats:
     """Each group's expected discrepancy from the correlations' errors E alone: tr((inv(R) E)^2) / 2."""
     noise, (i, j) = np.zeros(len(implied)), np.triu_indices(implied.shape[1], 1)
     for g, precision in enumerate(np.linalg.inv(implied)):
-        for rows in np.array_split(influence[g], 1 + len(influence[g]) * precision.size // 2**20):
+        for rows in batches(roots[g], precision.size):
             errors = np.zeros((len(rows), *precision.shape))
             errors[:, i, j] = errors[:, j, i] = rows
             weighted = errors @ precision
@@ -174,7 +170,7 @@ def deviance_indices(posterior: Posterior, found: Deviances) -> dict[str, Floats
 
 def _indices(posterior: Posterior, chisq: Floats, values: Floats) -> dict[str, Floats]:
     indices = deviance_indices(posterior, replace(deviances(posterior), chisq=chisq))
-    srmr = _srmr(posterior, flat(values)).reshape(*chisq.shape, -1)
+    srmr = _srmr(posterior, as_rows(values)).reshape(*chisq.shape, -1)
     indices["srmr"] = srmr.sum(axis=-1)
     if posterior.spec.graph.n_levels == 2:
         indices |= {"srmr_within": srmr[..., 0], "srmr_between": srmr[..., 1]}
@@ -206,12 +202,12 @@ def fit_indices(
     if Trait.NORMAL not in posterior.family.traits:
         return _simulated_srmr(posterior, prob, interval, draws)
     indices, found = index_draws(posterior), deviances(posterior)
-    values = flat(np.stack(list(indices.values()), axis=2))
+    values = as_rows(np.stack(list(indices.values()), axis=2))
     if draws:
-        return pd.DataFrame(values, draw_index(posterior, found.step), list(indices))
+        return pd.DataFrame(values, posterior.index(found.step), list(indices))
     # By the definition of p_D, the mean deviance is that at the means plus p_D.
     at_mean = _indices(
-        posterior, found.chisq.mean(keepdims=True), flat(posterior.values).mean(axis=0)
+        posterior, found.chisq.mean(keepdims=True), as_rows(posterior.values).mean(axis=0)
     )
     frame = pd.DataFrame(summarize(values, prob, interval), list(indices))
     return frame.assign(at_mean=[index.item() for index in at_mean.values()])
@@ -230,6 +226,6 @@ def _simulated_srmr(posterior: Posterior, prob: float, interval: str, draws: boo
     n = posterior.spec.data.description.n[np.unique(group[pairs])]
     srmr = np.average(np.sqrt(squares @ members / members.sum(axis=0)), axis=1, weights=n)
     if draws:
-        return pd.DataFrame({"srmr": srmr[:-1]}, draw_index(posterior)[found.draws])
+        return pd.DataFrame({"srmr": srmr[:-1]}, posterior.index()[found.draws])
     frame = pd.DataFrame(summarize(srmr[:-1, None], prob, interval), ["srmr"])
     return frame.assign(at_mean=srmr[-1])

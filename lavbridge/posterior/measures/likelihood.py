@@ -15,19 +15,14 @@ from lavbridge.density.target import (
     log_likelihoods,
     new_target,
 )
+from lavbridge.density.values import as_rows, evaluate
 from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.cases import case_labels, case_of_row, distinct_cases, in_parts
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import batches, remembered
 from lavbridge.posterior.families.base import Integrator
-from lavbridge.posterior.measures.cases import case_labels, case_of_row, distinct_cases, in_parts
 from lavbridge.posterior.measures.covariates import covariate_model
-from lavbridge.posterior.measures.effort import (
-    draw_index,
-    flat,
-    remembered,
-    require_posterior,
-    step_for,
-)
 
 _BUDGET_MICROSECONDS = 3e5
 _PART_CELLS = 2**23
@@ -81,7 +76,7 @@ class Totals(NamedTuple):
 def likelihood_of(posterior: Posterior) -> Likelihood:
     """A likelihood that is accurate over the posterior."""
     posterior.require_one_data_set("One likelihood", "each has its own")
-    spec, values = posterior.spec, flat(posterior.values)
+    spec, values = posterior.spec, as_rows(posterior.values)
     compiled = marginal_likelihood(spec, values)
     if compiled is None:
         return Likelihood(
@@ -99,14 +94,28 @@ def simulation_error(posterior: Posterior) -> float:
 def joint_totals(posterior: Posterior) -> Totals:
     """Of all modelled variables, which is what was sampled."""
     likelihood = likelihood_of(posterior)
-    step = step_for(posterior, likelihood.affordable_draws)
+    step = posterior.step_for(likelihood.affordable_draws)
     values = posterior.values[:, ::step]
     if not isinstance(likelihood.source, Target):
         draws: Floats = _simulated(posterior, step) @ likelihood.source.counts
     else:
-        draws = likelihood.total(flat(values))
-    at_mean = likelihood.total(flat(posterior.values).mean(axis=0, keepdims=True))
+        draws = likelihood.total(as_rows(values))
+    at_mean = likelihood.total(as_rows(posterior.values).mean(axis=0, keepdims=True))
     return Totals(step, draws.reshape(values.shape[:2]), float(at_mean[0]))
+
+
+def missed_parameters(posterior: Posterior) -> float:
+    """How far `p_dic` falls short because the posterior is curved, so that its means fit poorly.
+
+    The log-likelihood's variance counts the parameters that the data determine, whatever the
+    shape. It also counts some that sharp priors determine, so the prior's own count is taken off.
+    """
+    found, parameters = joint_totals(posterior), as_rows(posterior.sample.parameters)
+    count = min(2 * float(found.draws.var()), parameters.shape[1])
+    prior = evaluate(
+        posterior.spec.program.folded, np.vstack([parameters.mean(axis=0), parameters])
+    )[1]
+    return count - found.p_dic - max(0.0, 2 * float(prior[0] - prior[1:].mean()))
 
 
 @remembered
@@ -115,22 +124,22 @@ def totals(posterior: Posterior) -> Totals:
     joint, covariates = joint_totals(posterior), covariate_model(posterior.spec)
     if covariates is None:
         return joint
-    draws = covariates.total(flat(posterior.values[:, :: joint.step])).reshape(joint.draws.shape)
-    at_mean = covariates.total(flat(posterior.values).mean(axis=0, keepdims=True))
+    draws = covariates.total(as_rows(posterior.values[:, :: joint.step])).reshape(joint.draws.shape)
+    at_mean = covariates.total(as_rows(posterior.values).mean(axis=0, keepdims=True))
     return Totals(joint.step, joint.draws - draws, joint.at_mean - float(at_mean[0]))
 
 
 @remembered
 def _simulated(posterior: Posterior, step: int) -> Floats:
     simulator: Any = likelihood_of(posterior).source
-    return simulator.casewise(flat(posterior.values[:, ::step]))
+    return simulator.casewise(as_rows(posterior.values[:, ::step]))
 
 
 def casewise_parts(
     posterior: Posterior, step: int, which: Ints | slice = slice(None)
 ) -> Iterator[tuple[slice, Floats]]:
     """The outcomes' log-likelihoods (draw, case), for a few of some distinct cases at a time."""
-    spec, values = posterior.spec, flat(posterior.values[:, ::step])
+    spec, values = posterior.spec, as_rows(posterior.values[:, ::step])
     chosen, size = distinct_cases(spec)[0][which], max(1, _PART_CELLS // len(values))
     simulated = not likelihood_of(posterior).is_compiled
     covariates = covariate_model(spec)
@@ -138,7 +147,7 @@ def casewise_parts(
         joint = (
             _simulated(posterior, step)[:, which][:, part]
             if simulated
-            else _compiled(on_part, values, numbers, flat(posterior.values))
+            else _compiled(on_part, values, numbers, as_rows(posterior.values))
         )
         if covariates is not None:
             mine = np.flatnonzero(np.isin(covariates.owner, chosen[part]))
@@ -156,7 +165,7 @@ def _compiled(spec: Spec, values: Floats, numbers: Ints, every: Floats | None = 
     """A grid is sized for `every` draw, so that thinning them changes no value."""
     target = new_target(spec, marginal_likelihood(spec, every, casewise=True))
     n = case_of_row(spec).max() + 1
-    chunks = np.split(values, range(0, len(values), max(1, 2**20 // n))[1:])
+    chunks = batches(values, n)
     return np.concatenate(
         [casewise_log_likelihoods(target, chunk, n).take(numbers, axis=1) for chunk in chunks]
     )
@@ -176,10 +185,10 @@ def casewise_draws(posterior: Posterior, step: int = 1) -> Floats:
 
 def casewise_frame(posterior: Posterior) -> pd.DataFrame:
     """A column for each case, indexed by chain and draw."""
-    require_posterior(posterior, "The log-likelihood")
+    posterior.require_posterior("The log-likelihood")
     return pd.DataFrame(
-        flat(posterior.stack(casewise_draws)),
-        draw_index(posterior),
+        as_rows(posterior.stack(casewise_draws)),
+        posterior.index(),
         case_labels(posterior.parts[0].spec),
         copy=False,
     )

@@ -7,9 +7,9 @@ import numpy as np
 from lavbridge.arrays import Floats, Ints
 from lavbridge.backends.settings import whole_number
 from lavbridge.errors import ModelError, listing, warn
+from lavbridge.posterior.cases import case_dimension, case_labels, distinct_cases
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.measures.cases import case_dimension, case_labels, distinct_cases
-from lavbridge.posterior.measures.effort import remembered, require_posterior, step_for
+from lavbridge.posterior.effort import batches, remembered
 from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of, simulation_error
 
 _BUDGET_CELLS, _BLOCK_CELLS, _FEWEST_DRAWS = 2.5e6, 2**18, 25
@@ -25,6 +25,11 @@ class Pointwise(NamedTuple):
     lppd: Floats  # the log of the mean likelihood
     variance: Floats  # of the log-likelihood
     n_draws: int
+
+    @property
+    def p_loo(self) -> float:
+        """The effective number of parameters."""
+        return float(np.sum(self.lppd - self.elpd))
 
     @property
     def good_k(self) -> float:
@@ -44,7 +49,7 @@ def pointwise(posterior: Posterior, draws: int | None = None, *, every_k: bool =
     take most of the time and add only a slight bias. Without `every_k`, their k is given as 0.
     Imputations each have their own, and a case gets the mean and the worst k.
     """
-    require_posterior(posterior, "Cross-validation")
+    posterior.require_posterior("Cross-validation")
     each = [_of_one(part, draws, every_k, len(posterior.parts)) for part in posterior.parts]
     elpd, k, lppd, variance = np.moveaxis(np.array([own[:4] for own in each]), 1, 0)
     n_draws = min(own.n_draws for own in each)
@@ -58,7 +63,7 @@ def _of_one(posterior: Posterior, draws: int | None, every_k: bool, n_parts: int
         wanted = min(likelihood_of(posterior).affordable_draws, enough)
     else:
         wanted = whole_number("draws", draws, _FEWEST_DRAWS)
-    step, every_k = step_for(posterior, wanted), every_k or n_cases <= _FEW_CASES
+    step, every_k = posterior.step_for(wanted), every_k or n_cases <= _FEW_CASES
     return _pointwise(posterior, step, every_k, draws is None)
 
 
@@ -86,7 +91,7 @@ def _columns(
     found = [
         _smoothed(np.ascontiguousarray(some), r_eff, smooth_all, every_k)
         for _, values in casewise_parts(posterior, step, which)
-        for some in np.array_split(values.T, min(values.shape[1], 1 + values.size // _BLOCK_CELLS))
+        for some in batches(values.T, len(values), _BLOCK_CELLS)
     ]
     return np.hstack(found)
 
@@ -129,7 +134,7 @@ def warn_of_high_k(posterior: Posterior, found: Pointwise, subject: str = "LOO")
         labels = case_labels(posterior.parts[0].spec)[high[np.argsort(-found.pareto_k[high])]]
         unit = "row" if posterior.spec.graph.n_levels == 1 else "cluster"
         first = posterior.parts[0]
-        thinned = found.n_draws < first.values[..., 0].size and not likelihood_of(first).is_compiled
+        thinned = found.n_draws < first.n_draws and not likelihood_of(first).is_compiled
         warn(
             f"{subject} is unreliable for {len(high)} {unit}(s) with a Pareto k above {found.good_k:.2f}: "
             f"{listing(map(repr, labels.tolist()), most=20)}. They sway the fit, so check their data"
@@ -149,26 +154,21 @@ def warn_of_simulation_error(posterior: Posterior) -> None:
 def as_arviz(posterior: Posterior, found: Pointwise) -> Any:
     """ArviZ's result object. It has no `log_weights`, which would take draws times cases of memory."""
     import xarray as xr
-    from arviz_stats import utils
+    from arviz_stats.utils import ELPDDataLOO
 
     name, labels = case_dimension(posterior.parts[0].spec)
-    fields: dict[str, Any] = {
-        "elpd": float(found.elpd.sum()),
-        "se": standard_error(found.elpd),
-        "p": float(np.sum(found.lppd - found.elpd)),
-        "n_samples": found.n_draws,
-        "n_data_points": len(found.elpd),
-        "scale": "log",
-        "warning": bool(found.doubtful.any()),
-        "good_k": found.good_k,
-        "elpd_i": xr.DataArray(found.elpd.copy(), {name: labels}, [name]),
-        "pareto_k": xr.DataArray(found.pareto_k.copy(), {name: labels}, [name]),
-    }
-    # Early releases of ArviZ 1 have one class for every kind of cross-validation.
-    if hasattr(utils, "ELPDDataLOO"):
-        return utils.ELPDDataLOO(**fields)
-    fields["kind"] = "loo"
-    return utils.ELPDData(**fields)
+    return ELPDDataLOO(
+        elpd=float(found.elpd.sum()),
+        se=standard_error(found.elpd),
+        p=found.p_loo,
+        n_samples=found.n_draws,
+        n_data_points=len(found.elpd),
+        scale="log",
+        warning=bool(found.doubtful.any()),
+        good_k=found.good_k,
+        elpd_i=xr.DataArray(found.elpd.copy(), {name: labels}, [name]),
+        pareto_k=xr.DataArray(found.pareto_k.copy(), {name: labels}, [name]),
+    )
 
 
 def loo(posterior: Posterior, draws: int | None = None) -> Any:

@@ -10,12 +10,12 @@ from lavbridge.backends.settings import checked_settings
 from lavbridge.density.mode import curvature_root
 from lavbridge.density.orientation import align, aligned
 from lavbridge.density.target import new_target
-from lavbridge.density.values import constrain, row_values, unconstrain
+from lavbridge.density.values import as_rows, constrain, row_values, unconstrain
 from lavbridge.errors import ModelError
 from lavbridge.kernels.target import Target
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.measures.covariates import covariate_model
-from lavbridge.posterior.measures.effort import flat, remembered, require_posterior
 from lavbridge.posterior.measures.likelihood import Likelihood, joint_totals, likelihood_of
 from lavbridge.posterior.measures.prior_mass import log_prior_mass
 
@@ -46,7 +46,7 @@ class _Proposal(NamedTuple):
 @remembered
 def margloglik(posterior: Posterior) -> Estimate:
     """The log density of the outcomes given the covariates, with the parameters integrated out."""
-    require_posterior(posterior, "The marginal likelihood")
+    posterior.require_posterior("The marginal likelihood")
     posterior.require_one_data_set(
         "The marginal likelihood", "imputed cells would count as evidence. Compare by loo()"
     )
@@ -81,12 +81,12 @@ def _log_integral(posterior: Posterior) -> Estimate:
     parameters = aligned(spec, parameters, reference)
     u = unconstrain(program.folded, parameters)
     half = totals.draws.shape[1] // 2
-    proposal = _fit_proposal(likelihood, flat(u[:, : half * totals.step]))
+    proposal = _fit_proposal(likelihood, as_rows(u[:, : half * totals.step]))
     kept = u[:, :: totals.step][:, half:]
     at_draws = constrain(program.folded, kept)[1] + totals.draws[:, half:]
-    used = flat(parameters[:, :: totals.step][:, half:])
+    used = as_rows(parameters[:, :: totals.step][:, half:])
     at_draws += family.log_labellings(posterior, used).reshape(at_draws.shape)
-    at_draws -= proposal.log_density(flat(kept)).reshape(at_draws.shape)
+    at_draws -= proposal.log_density(as_rows(kept)).reshape(at_draws.shape)
 
     n = int(min(_MOST_PROPOSALS, likelihood.affordable_draws / (2 - likelihood.is_compiled)))
     points = proposal.center + rng.standard_normal((n, len(reference))) @ proposal.root.T

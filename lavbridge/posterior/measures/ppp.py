@@ -15,20 +15,15 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
+from lavbridge.density.values import as_rows
 from lavbridge.errors import DataError, LavbridgeError
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.measures.covariates import modelled_covariates
-from lavbridge.posterior.measures.effort import flat, remembered, step_for
-from lavbridge.posterior.measures.observed import (
-    centred_rows,
-    group_centers,
-    is_present,
-    observed_moments,
-    whitening,
-)
 from lavbridge.posterior.measures.replicated import simulated_ppp
+from lavbridge.posterior.moments import centred_rows, group_centers, observed_moments, whitening
+from lavbridge.posterior.nodes import is_present, modelled_covariates
 from lavbridge.posterior.people.unseen import completions
 
 _DRAWS, _FEWEST_DRAWS, _REPLICATES, _WANTED_ERROR = 1000, 100, 4000, 0.008
@@ -74,7 +69,7 @@ def _has_ratio(posterior: Posterior) -> bool:
 def _ratio_ppp(posterior: Posterior) -> float:
     """Draws are visited in random order, until the simulation error is small."""
     spec, rng = posterior.spec, posterior.generator("ppp")
-    values = rng.permutation(flat(posterior.values[:, :: step_for(posterior, _DRAWS)]))
+    values = rng.permutation(as_rows(posterior.values[:, :: posterior.step_for(_DRAWS)]))
     strata, shares = _strata(spec), np.zeros(0)
     blocks: list[_Block] = []
     for chunk, products in _cross_products(posterior, values, strata, rng):

@@ -24,6 +24,7 @@ from lavbridge.model.limits import find_neighbours
 from lavbridge.model.priors import Prior
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
+from lavbridge.posterior.moments import over_sds
 
 _FIRST_DRAWS, _WANTED_ERROR, _TOLERABLE_ERROR = 256, 0.004, 0.2
 _BUDGET_MICROSECONDS, _BATCH = 4e5, 4096
@@ -179,9 +180,7 @@ class _Proposal:
         from scipy.stats import wishart
 
         a = eta + (m - 1) / 2
-        matrices = wishart.rvs(2 * a, np.eye(m), self._n, self._rng)
-        sd = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
-        matrices /= sd[:, :, None] * sd[:, None, :]
+        matrices = over_sds(wishart.rvs(2 * a, np.eye(m), self._n, self._rng))
         self.log_density += (
             (eta - 1) * np.linalg.slogdet(matrices)[1] - multigammaln(a, m) + m * gammaln(a)
         )

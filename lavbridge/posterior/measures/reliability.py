@@ -10,16 +10,14 @@ import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
 from lavbridge.density.links import category_probabilities
-from lavbridge.density.values import implied_moments, in_chunks
+from lavbridge.density.values import as_rows, implied_moments, in_chunks
 from lavbridge.errors import ModelError, listing
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.measures.effort import flat, step_for
-from lavbridge.posterior.measures.observed import with_covariates
-from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
-from lavbridge.posterior.people.logistic import residual_variances
+from lavbridge.posterior.moments import diagonals, over_sds, with_covariates
+from lavbridge.posterior.nodes import cuts_of, ordinal_nodes, residual_variances
 from lavbridge.posterior.tables import summarize
 
 _MAX_TERMS, _SMOOTH_TERMS = 200, 40
@@ -48,12 +46,11 @@ def reliability(
     posterior.family.require(Trait.PATHS, "reliability()")
     scale = _checked_scale(posterior, scale)
     scales, of_codes = _scales(spec), scale == "response" and bool(spec.data.categories)
-    step = step_for(posterior, 2000 if spec.link == "probit" else 500) if of_codes else 1
-    values = flat(posterior.values)
-    against = _keyed_against(spec, scales, values[:: 1 + len(values) // 200])
+    step = posterior.step_for(2000 if spec.link == "probit" else 500) if of_codes else 1
+    against = _keyed_against(spec, scales, posterior.reported_draws(posterior.spaced(200)))
     omegas = defaultdict(list)
     for part in posterior.parts:
-        for moments in _node_moments(part.spec, flat(part.values[:, ::step]), of_codes):
+        for moments in _node_moments(part.spec, as_rows(part.reported()[:, ::step]), of_codes):
             for key, items in scales.items():
                 signs = np.where(against[key] & reverse, -1.0, 1.0)
                 omegas[key].append(_omega(part.spec, moments, key, items, signs, of_codes))
@@ -100,7 +97,7 @@ def _omega(
     among, loadings = cov[:, items][:, :, items], _loadings(cov, factor)[:, items]
     if not of_codes:
         return np.asarray((loadings @ signs) ** 2 / (among @ signs @ signs))
-    sd = np.sqrt(np.maximum(np.diagonal(among, axis1=1, axis2=2), 1e-300))
+    sd = np.sqrt(np.maximum(diagonals(among), 1e-300))
     cuts = cuts_of(spec, moments.values)[:, block, items, 1:-1] - moments.mean[:, block, items, :1]
     if spec.link == "probit":
         variances, terms = _probit_expansion(cuts / sd[..., None])
@@ -110,7 +107,7 @@ def _omega(
     ordinal = ordinal_nodes(spec)[items]
     return _omega_of_codes(
         loadings / sd,
-        among / (sd[:, :, None] * sd[:, None, :]),
+        over_sds(among, sd),
         np.where(ordinal, variances, sd**2),
         (signs * np.where(ordinal, term, sd * (k == 0)) for k, term in enumerate(terms)),
     )

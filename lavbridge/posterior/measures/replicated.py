@@ -14,15 +14,9 @@ from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.measures.effort import remembered
-from lavbridge.posterior.people.layers import modelled
-from lavbridge.posterior.people.mixing import spaced
-from lavbridge.posterior.people.unseen import (
-    completions,
-    covariates_of,
-    replicates,
-    reported_values,
-)
+from lavbridge.posterior.effort import remembered
+from lavbridge.posterior.nodes import modelled, outcomes
+from lavbridge.posterior.people.unseen import completions, replicates
 
 _SETS_A_DRAW, _FEWEST_DRAWS, _MOST_DRAWS, _BUDGET_CELLS = 5, 40, 200, 2e7
 _BIN_EDGES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
@@ -63,12 +57,12 @@ def simulated_ppp(posterior: Posterior) -> float:
     is added to the replicates', as in Rubin's rules.
     """
     first, m = posterior.parts[0], len(posterior.parts)
-    values = reported_values(first, spaced(first, _SETS_A_DRAW))
+    values = first.reported_draws(first.spaced(_SETS_A_DRAW))
     sets = replicates(first, values, first.generator("pilot"), "response")
     groups = _groups(first.spec)
     pilots = zip(*(_by_group(first.spec, groups, y) for y in sets), strict=True)
     tables = [_Tables(group, np.vstack(own)) for group, own in zip(groups, pilots, strict=True)]
-    draws = spaced(first, max(_n_draws(first.spec) // m, 5))
+    draws = first.spaced(max(_n_draws(first.spec) // m, 5))
     found = [_compare(part, draws, tables) for part in posterior.parts]
     observed, replicated = (np.array(arrays) for arrays in zip(*found, strict=True))
     implied = replicated.mean(axis=2, keepdims=True)
@@ -89,7 +83,7 @@ def simulated_residuals(posterior: Posterior) -> SimulatedResiduals:
     spec, groups = posterior.spec, _groups(posterior.spec)
     if not all(name in spec.data.categories for name in spec.graph.observed):
         posterior.family.as_variances(posterior.values[0, :1])  # refuses if there are none
-    draws = spaced(posterior, min(_n_draws(spec), posterior.values[..., 0].size))
+    draws = posterior.spaced(min(_n_draws(spec), posterior.n_draws))
     moments = [_Moments(spec, group) for group in groups]
     observed, replicated = _compare(posterior, draws, moments)
     residuals = observed - replicated.mean(axis=1)
@@ -107,8 +101,8 @@ def _n_draws(spec: Spec) -> int:
 
 
 def _groups(spec: Spec) -> list[_Group]:
-    data, observed, groups = spec.data, spec.graph.observed, []
-    given = [name for name in data.names if name in covariates_of(spec) or name not in observed]
+    data, observed, explained, groups = spec.data, spec.graph.observed, outcomes(spec), []
+    given = [name for name in data.names if name not in explained]
     for g, present in enumerate(modelled(spec, np.arange(data.n_groups))):
         absent = {name for name, there in zip(observed, present, strict=True) if not there}
         seen = np.diag(data.description.n_observed[g]) > 0
@@ -131,7 +125,7 @@ def _compare(
     posterior: Posterior, draws: Ints, statistics: Sequence[Callable[[Floats], Floats]]
 ) -> _Comparison:
     spec, groups = posterior.spec, _groups(posterior.spec)
-    values, rng = reported_values(posterior, draws), posterior.generator("replicated")
+    values, rng = posterior.reported_draws(draws), posterior.generator("replicated")
 
     def of(y: Floats) -> Floats:
         parts = zip(statistics, _by_group(spec, groups, y), strict=True)

@@ -7,21 +7,23 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
+from lavbridge.density.values import as_rows
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import batches
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.measures.effort import flat, require_posterior, step_for
-from lavbridge.posterior.measures.observed import (
-    is_present,
-    means_at_top,
-    observed_moments,
-    seen_together,
-    with_covariates,
-)
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.replicated import simulated_residuals
 from lavbridge.posterior.measures.saturated import saturated
-from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
+from lavbridge.posterior.moments import (
+    diagonals,
+    means_at_top,
+    observed_moments,
+    over_sds,
+    seen_together,
+    with_covariates,
+)
+from lavbridge.posterior.nodes import cuts_of, is_present, ordinal_nodes
 from lavbridge.posterior.tables import summarize
 
 _BUDGET_CELLS = 5e6
@@ -51,14 +53,14 @@ class Comparison:
             mean, cov = saturated(posterior)[:2]
             bounds = np.full((*mean.shape[:2], 2), np.nan)
         self._sd = _sd(with_covariates(spec, mean, cov))
-        self._wanted = _determined(spec, bounds)
+        self._wanted = _determined(spec, cov, bounds)
         self.cells = list(_cells(spec, self._wanted))
         self.observed = self._scaled(mean[None], cov[None], bounds[None])[0]
 
     def implied(self, values: Floats) -> Iterator[Floats]:
         """Arrays (draw, cell), for some draws at a time."""
-        spec, size = self._spec, max(1, 2**20 // self._wanted[0].size)
-        for chunk in np.split(values, range(size, len(values), size)):
+        spec = self._spec
+        for chunk in batches(values, self._wanted[0].size):
             bounds = np.repeat(cuts_of(spec, chunk), spec.graph.n_levels, axis=1)
             yield self._scaled(*observed_moments(spec, chunk), bounds)
 
@@ -68,7 +70,7 @@ class Comparison:
         sd = np.where(np.pad(ordinal_nodes(spec), (q, 0)), _sd(cov), self._sd)
         means = means_at_top(spec, mean[..., 0])
         parts = (
-            cov / (sd[..., :, None] * sd[..., None, :]),
+            over_sds(cov, sd),
             means / sd[..., q:],
             (bounds - means[..., None]) / sd[..., q:, None],
         )
@@ -78,15 +80,15 @@ class Comparison:
 
 
 def _sd(cov: Floats) -> Floats:
-    variance = np.diagonal(cov, axis1=-2, axis2=-1)
+    variance = diagonals(cov)
     return np.sqrt(np.where(variance > 0, variance, 1.0))
 
 
-def _determined(spec: Spec, bounds: Floats) -> tuple[Bools, Bools, Bools]:
+def _determined(spec: Spec, cov: Floats, bounds: Floats) -> tuple[Bools, Bools, Bools]:
     """Which covariances among covariates and nodes, which means, and which thresholds to compare."""
     q, ordinal, together = len(spec.graph.covariates), ordinal_nodes(spec), seen_together(spec)
     seen = np.diagonal(together, axis1=1, axis2=2)
-    pairs = np.pad(together & ~np.diag(ordinal), ((0, 0), (q, 0), (q, 0)))
+    pairs = np.pad(together & ~np.diag(ordinal) & ~np.isnan(cov), ((0, 0), (q, 0), (q, 0)))
     pairs[:, q:, :q] = seen[:, :, None] & spec.graph.present[:, None, 1 : 1 + q]
     top = means_at_top(spec, np.ones(is_present(spec).shape)) > 0
     return np.tril(pairs), top & seen & ~ordinal & spec.data.has_means, np.isfinite(bounds)
@@ -102,7 +104,7 @@ def _cells(spec: Spec, wanted: tuple[Bools, Bools, Bools]) -> Iterator[Cell]:
 
 def residuals(posterior: Posterior, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
     """A row for each covariance, mean and threshold."""
-    require_posterior(posterior, "residuals()")
+    posterior.require_posterior("residuals()")
     normal, n_levels = Trait.NORMAL in posterior.family.traits, posterior.spec.graph.n_levels
     found = [
         _exact(part, len(posterior.parts)) if normal else _simulated(part)
@@ -125,8 +127,8 @@ def residuals(posterior: Posterior, prob: float = 0.95, interval: str = "eti") -
 def _exact(posterior: Posterior, n_parts: int) -> tuple[list[Cell], Floats, Floats]:
     """The cells, their observed values, and their residuals (draw, cell)."""
     comparison = Comparison(posterior)
-    step = step_for(posterior, max(1000, _BUDGET_CELLS / len(comparison.cells)) / n_parts)
-    implied = np.concatenate(list(comparison.implied(flat(posterior.values[:, ::step]))))
+    step = posterior.step_for(max(1000, _BUDGET_CELLS / len(comparison.cells)) / n_parts)
+    implied = np.concatenate(list(comparison.implied(as_rows(posterior.values[:, ::step]))))
     return comparison.cells, comparison.observed, comparison.observed - implied
 
 

@@ -7,24 +7,23 @@ import numpy as np
 
 from lavbridge.arrays import Bools, Floats
 from lavbridge.density.target import log_likelihoods, new_target
-from lavbridge.density.values import structure_of
+from lavbridge.density.values import as_rows, structure_of
 from lavbridge.errors import DataError
 from lavbridge.kernels.structure import new_implied
 from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.measures.effort import flat, remembered
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.measures.likelihood import likelihood_of
-from lavbridge.posterior.measures.observed import (
+from lavbridge.posterior.moments import (
     block_sizes,
-    is_present,
+    covariate_covariance,
     means_at_top,
     observed_moments,
     seen_together,
     whitening,
 )
-from lavbridge.posterior.standardize import covariate_covariance
+from lavbridge.posterior.nodes import is_present
 
 
 class Unrestricted(NamedTuple):
@@ -39,7 +38,6 @@ class Unrestricted(NamedTuple):
 @remembered
 def saturated(posterior: Posterior) -> Unrestricted:
     """Every mean, slope and covariance is free, at each level."""
-    posterior.family.require(Trait.NORMAL, "A comparison with the saturated model")
     present = is_present(posterior.spec)
     return _maximize(posterior, present[:, :, None] & present[:, None, :], slopes=True)
 
@@ -77,7 +75,9 @@ class _Coordinates:
 
     def __init__(self, posterior: Posterior, covaries: Bools, slopes: bool) -> None:
         spec, present = posterior.spec, is_present(posterior.spec)
-        (mean,), (cov,) = observed_moments(spec, flat(posterior.values).mean(axis=0, keepdims=True))
+        (mean,), (cov,) = observed_moments(
+            spec, as_rows(posterior.values).mean(axis=0, keepdims=True)
+        )
         n, eye = block_sizes(spec)[:, None, None], np.eye(present.shape[1])
         cov = cov * covaries
         total = cov + eye * ~present[:, :, None]

@@ -9,8 +9,9 @@ from lavbridge.errors import ModelError
 from lavbridge.model.limits import find_neighbours
 from lavbridge.model.table import Role
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.measures.effort import require_posterior
+from lavbridge.posterior.measures.covariates import covariate_rows
 from lavbridge.posterior.measures.likelihood import totals
+from lavbridge.posterior.tables import varies
 
 _POWERS, _THRESHOLD, _FEWEST_DRAWS = (0.99, 1.01), 0.05, 100
 
@@ -38,9 +39,9 @@ def stated_log_prior(posterior: Posterior) -> Floats:
 
 def sensitivity(posterior: Posterior, standardized: bool = False) -> pd.DataFrame:
     """ArviZ's two sensitivities for each free row and each `:=`, and what they suggest."""
-    require_posterior(posterior, "sensitivity()")
+    posterior.require_posterior("sensitivity()")
     spec = posterior.spec
-    rows = [k for k in spec.reported if not spec.rows[k].modelled_covariate]
+    rows = np.setdiff1d(spec.reported, covariate_rows(spec)).tolist()
     each = [_to_prior_and_likelihood(part, rows, standardized) for part in posterior.parts]
     to_prior, to_likelihood = np.mean(each, axis=0)
     diagnosis = np.where(
@@ -62,24 +63,22 @@ def _to_prior_and_likelihood(
     likelihood = totals(posterior)
     if likelihood.draws.size < _FEWEST_DRAWS:
         raise ModelError(f"sensitivity() needs at least {_FEWEST_DRAWS} draws.")
-    values = np.moveaxis(posterior.reported(standardized)[..., rows], 2, 0)
+    values = posterior.reported(standardized)[..., rows]
     return (
         _sensitivities(values, stated_log_prior(posterior)),
-        _sensitivities(values[:, :, :: likelihood.step], likelihood.draws),
+        _sensitivities(values[:, :: likelihood.step], likelihood.draws),
     )
 
 
 def _sensitivities(values: Floats, log_density: Floats) -> Floats:
-    """For values (quantity, chain, draw). What is constant cannot move, or move anything."""
+    """For values (chain, draw, quantity). What is constant cannot move, or move anything."""
     from arviz_stats.base import array_stats
 
-    span = np.ptp(values, axis=(1, 2))
-    result, varies = np.where(np.isfinite(span), 0.0, np.nan), span > 1e-12 * abs(values[:, 0, 0])
-    if np.ptp(log_density) > 1e-8 and varies.any():
+    result = np.where(np.isfinite(values).all(axis=(0, 1)), 0.0, np.nan)
+    if np.ptp(log_density) > 1e-8:
         lower, upper = (
             np.exp(array_stats.power_scale_lw(log_density, power, axis=(0, 1))) for power in _POWERS
         )
-        result[varies] = [
-            array_stats.power_scale_sense(x, lower, upper, *_POWERS) for x in values[varies]
-        ]
+        for k in np.flatnonzero(varies(values) & (result == 0)):
+            result[k] = array_stats.power_scale_sense(values[..., k], lower, upper, *_POWERS)
     return result

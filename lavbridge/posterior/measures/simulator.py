@@ -19,13 +19,9 @@ from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.kernels.sites import invert_with_noise
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.measures.cases import case_of_row, distinct_cases
-from lavbridge.posterior.measures.observed import (
-    centred_rows,
-    is_present,
-    observed_moments,
-)
-from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
+from lavbridge.posterior.cases import case_of_row, distinct_cases
+from lavbridge.posterior.moments import centred_rows, observed_moments
+from lavbridge.posterior.nodes import cuts_of, is_present, ordinal_nodes
 
 _LOG_2_PI = float(np.log(2 * np.pi))
 _NUGGET = 1e-6  # the level-1 variance given to a variable that has none

@@ -13,7 +13,8 @@ from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.kernels import conditioning
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.people.layers import cuts_of, lay_out
+from lavbridge.posterior.nodes import cuts_of
+from lavbridge.posterior.people.layers import lay_out
 from lavbridge.posterior.people.noise import Noise
 
 _BURN_IN = 4  # extra visits to the first parameter draw

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
+from lavbridge.backends.settings import whole_number
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.frames import checked_count, data_frame
-from lavbridge.posterior.people.mixing import spaced
+from lavbridge.posterior.people.frames import data_frame
 from lavbridge.posterior.people.simulate import simulated
 from lavbridge.posterior.people.statistics import ready_made
-from lavbridge.posterior.people.unseen import reported_values
 from lavbridge.posterior.tables import summarize
 
 type Check = str | Callable[..., Any]
@@ -32,19 +31,17 @@ class Discrepancies(NamedTuple):
 
 def discrepancies(posterior: Posterior, fn: Check, n_sets: int) -> Discrepancies:
     """Evaluate a check on the data and on one replicate for each of some evenly spaced draws."""
-    draws = spaced(posterior, checked_count("n_sets", n_sets))
     observed, replicated, repeats = [], [], []
-    for part, own in posterior.split(draws):
+    for part, own in posterior.split(posterior.spaced(whole_number("n_sets", n_sets, 1))):
         statistic, uses_parameters = _statistic(part, fn)
-        data, values = cases_of(part.spec).values, reported_values(part, own)
+        data, values = cases_of(part.spec).values, part.reported_draws(own)
         observed += [statistic(data, draw) for draw in (values if uses_parameters else values[:1])]
         repeats += [1] * len(own) if uses_parameters else [len(own)]
-        sets = zip(simulated(part, own), values, strict=True)
-        replicated += [statistic(new, draw) for new, draw in sets]
+        replicated += [statistic(*pair) for pair in zip(simulated(part, own), values, strict=True)]
     table = pd.DataFrame(observed + replicated)
     numbers = table.to_numpy(dtype=float)
     return Discrepancies(
-        table.columns.rename("statistic"),
+        pd.Index([_flat(name) for name in table.columns], name="statistic"),
         np.repeat(numbers[: len(observed)], repeats, axis=0),
         numbers[len(observed) :],
         uses_parameters,
@@ -74,7 +71,7 @@ def ppmc_table(found: Discrepancies, prob: float = 0.95) -> pd.DataFrame:
 
 def _statistic(
     posterior: Posterior, fn: Check
-) -> tuple[Callable[[Floats, Floats], dict[Any, float]], bool]:
+) -> tuple[Callable[[Floats, Floats], pd.Series], bool]:
     """The check as a function of the cases' values and the table's, and whether it reads the latter."""
     spec = posterior.spec
     if isinstance(fn, str):
@@ -87,7 +84,7 @@ def _statistic(
     rows = spec.reported
     names = pd.Index([spec.rows[k].name for k in rows])
 
-    def statistic(values: Floats, draw: Floats) -> dict[Any, float]:
+    def statistic(values: Floats, draw: Floats) -> pd.Series:
         return _by_name(fn(data_frame(spec, values), pd.Series(draw[rows], names)))
 
     return statistic, True
@@ -102,27 +99,28 @@ def _takes_parameters(fn: Callable[..., Any]) -> bool:
     return positional and (second.default is second.empty or second.name == "params")
 
 
-def _by_name(result: Any) -> dict[Any, float]:
-    """Whatever a user's function returned, as numbers with flat names."""
-    if isinstance(result, pd.DataFrame):
-        result = pd.Series(
-            result.to_numpy().ravel(),
-            pd.MultiIndex.from_product(
-                [result.index.to_flat_index(), result.columns.to_flat_index()]
-            ),
-        )
+def _by_name(result: Any) -> pd.Series:
+    """Whatever a user's function returned, as a Series of numbers."""
+    names: pd.Index
+    values: Any
     try:
-        if not isinstance(result, Mapping | pd.Series):
-            array = np.asarray(result)
-            result = dict(enumerate(array.ravel())) if array.ndim else {"value": array.item()}
-        numbers = {_flat(name): np.nan if x is pd.NA else float(x) for name, x in result.items()}
+        if isinstance(result, pd.DataFrame):
+            sides = [result.index.to_flat_index(), result.columns.to_flat_index()]
+            names, values = pd.MultiIndex.from_product(sides), result.to_numpy().ravel()
+        elif isinstance(result, Mapping | pd.Series):
+            names = pd.Index(list(result.keys()), tupleize_cols=False)
+            values = [x for _, x in result.items()]
+        else:
+            values = np.asarray(result).ravel()
+            names = pd.RangeIndex(len(values)) if np.ndim(result) else pd.Index(["value"])
+        numbers = [np.nan if x is pd.NA else float(x) for x in values]
     except (TypeError, ValueError) as error:
         raise ModelError(
             f"A check must return a number, or an array, dict, Series or frame of numbers: {error}"
         ) from None
-    if not numbers or len(numbers) < len(result):
+    if not numbers or not names.is_unique:
         raise ModelError("A check must return at least one number, and no name twice.")
-    return numbers
+    return pd.Series(numbers, names)
 
 
 def _flat(name: Any) -> Any:

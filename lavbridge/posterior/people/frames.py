@@ -9,19 +9,10 @@ import pandas as pd
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
-from lavbridge.errors import DataError, ModelError, listing
+from lavbridge.errors import DataError, listing
 from lavbridge.model.data import Cases
 from lavbridge.model.frames import cluster_codes, encode, label_codes
 from lavbridge.model.spec import Spec
-
-
-def checked_count(name: str, value: Any, most: int | None = None) -> int:
-    """A whole number from 1, and perhaps at most the number of draws."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise ModelError(f"{name} must be a whole number, 1 or more, not {value!r}.")
-    if most is not None and value > most:
-        raise ModelError(f"{name} is {value}, but the fit has only {most} draws.")
-    return int(value)
 
 
 def cases_for(spec: Spec, frame: pd.DataFrame | None, optional: Sequence[str] = ()) -> Cases:
@@ -71,23 +62,9 @@ def _check_covariates(spec: Spec, values: Floats, index: pd.Index) -> None:
         )
 
 
-def take(cases: Cases, rows: Ints) -> Cases:
-    """Some of the rows, with their clusters renumbered."""
-    cluster = labels = None
-    if cases.cluster is not None and cases.cluster_labels is not None:
-        cluster, kept = pd.factorize(cases.cluster[rows])
-        labels = cases.cluster_labels[kept]
-    return Cases(cases.values[rows], cases.group[rows], cases.index[rows], cluster, labels)
-
-
 def are_numbers(categories: tuple[Any, ...]) -> bool:
     """Whether an item's categories are numbers, or False and True, in rising order."""
     return all(isinstance(c, Real) for c in categories) and list(categories) == sorted(categories)
-
-
-def value_name(value: Any) -> str:
-    """A category or label as text. A hole in a column of whole numbers must not turn 1 into 1.0."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def decode(codes: Floats, categories: tuple[Any, ...]) -> Any:

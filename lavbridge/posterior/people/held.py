@@ -17,8 +17,9 @@ from lavbridge.kernels.structure import moments_each, new_implied
 from lavbridge.model.data import Cases
 from lavbridge.model.moments import cross_product_root, sort_by_pattern
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.people.layers import lay_out, modelled, ordinal_nodes
-from lavbridge.posterior.people.logistic import add_responses, normal_part
+from lavbridge.posterior.nodes import modelled, normal_part, ordinal_nodes
+from lavbridge.posterior.people.layers import lay_out
+from lavbridge.posterior.people.logistic import add_responses
 from lavbridge.posterior.people.noise import Noise
 
 SWEEPS = 3

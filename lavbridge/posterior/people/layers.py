@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Bools, Floats, Ints
+from lavbridge.arrays import Floats, Ints
 from lavbridge.errors import DataError
 from lavbridge.kernels.conditioning import Rows
 from lavbridge.model.data import Cases
 from lavbridge.model.moments import sort_by_pattern
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.cases import first_rows
+from lavbridge.posterior.nodes import cuts_shape, modelled, ordinal_nodes  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -44,47 +46,6 @@ def lay_out(spec: Spec, cases: Cases, n_nodes: int) -> list[Layer]:
     return layers
 
 
-def first_rows(cases: Cases) -> Ints:
-    """The position of each cluster's first row."""
-    assert cases.cluster is not None
-    return np.unique(cases.cluster, return_index=True)[1]
-
-
-def modelled(spec: Spec, group: Ints) -> Bools:
-    """Whether each row's group has each observed node, at either level."""
-    graph = spec.graph
-    present = graph.present[:, graph.n_z : graph.n_z + len(graph.observed)]
-    return np.asarray(present.reshape(spec.data.n_groups, -1, present.shape[1]).any(axis=1))[group]
-
-
-def ordinal_nodes(spec: Spec) -> Bools:
-    """Whether each observed node is an ordinal item."""
-    return np.array([name in spec.data.categories for name in spec.graph.observed], dtype=bool)
-
-
-def cuts_of(spec: Spec, values: Floats) -> Floats:
-    """The thresholds between -inf and inf, shaped (..., group, observed, cut)."""
-    row, block, item, k = spec.graph.thresholds.T
-    cuts = np.full((*values.shape[:-1], *_cuts_shape(spec)), np.inf)
-    cuts[..., 0] = -np.inf
-    cuts[..., block // spec.graph.n_levels, item, k + 1] = values[..., row]
-    return cuts
-
-
-def to_codes(spec: Spec, values: Floats, y: Floats, group: Ints) -> Floats:
-    """Observed nodes (row, observed) with y* cut into codes from 0, at one draw's thresholds."""
-    cuts, codes = cuts_of(spec, values), y.copy()
-    for j in np.flatnonzero(ordinal_nodes(spec)):
-        column = y[:, j].copy()
-        codes[:, j] = sum(column > cut[group] for cut in cuts[:, j, 1:-1].T)
-    return codes
-
-
-def _cuts_shape(spec: Spec) -> tuple[int, int, int]:
-    most = max(map(len, spec.data.categories.values()), default=1)
-    return spec.graph.n_blocks // spec.graph.n_levels, len(spec.graph.observed), most + 1
-
-
 def _by_cluster(spec: Spec, cases: Cases, values: Floats) -> Floats:
     clusters = pd.DataFrame(values).groupby(cases.cluster)
     lowest, highest = clusters.min().to_numpy(), clusters.max().to_numpy()
@@ -107,7 +68,7 @@ def _layer(spec: Spec, values: Floats, block: Ints, n_nodes: int, apart: bool = 
     seen[:, :p] = ~np.isnan(y) & graph.present[block, graph.n_z : graph.n_z + p]
     y = np.where(seen[:, :p], y, 0.0)
     cell = (block // graph.n_levels)[:, None] * p + np.arange(p)
-    interval = cell * _cuts_shape(spec)[2] + (y * ordinal).astype(np.int64)
+    interval = cell * cuts_shape(spec)[2] + (y * ordinal).astype(np.int64)
     blocks = np.unique(block).tolist()
     members = {b: np.flatnonzero(block == b) if len(blocks) > 1 else slice(n) for b in blocks}
     order, start = (np.arange(n), np.arange(n + 1)) if apart else sort_by_pattern(seen, block)

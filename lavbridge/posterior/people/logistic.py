@@ -10,42 +10,21 @@ from dataclasses import replace
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
-from lavbridge.density.links import marginal_probabilities
 from lavbridge.density.quadrature_scores import FactorPosterior, Located
 from lavbridge.density.values import implied_moments
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.nodes import (
+    item_probabilities,
+    normal_part,
+    ordinal_nodes,
+    residual_variances,
+)
 from lavbridge.posterior.people.chain import Chain
-from lavbridge.posterior.people.layers import cuts_of, ordinal_nodes
 from lavbridge.posterior.people.noise import Noise
 
 # Multiples of these, modulo one, cover the square evenly.
 _EVEN_STEPS = np.sqrt([2.0, 3.0])
-
-
-def residual_variances(spec: Spec, values: Floats) -> Floats:
-    """Each observed node's, shaped (..., group, observed)."""
-    row, block, node = _variance_cells(spec).T
-    variances = np.ones((*values.shape[:-1], spec.graph.n_blocks, len(spec.graph.observed)))
-    variances[..., block, node] = values[..., row]
-    return variances
-
-
-def item_probabilities(
-    spec: Spec, values: Floats, node: int, group: Ints, mean: Floats, variance: Floats
-) -> Floats:
-    """An array (case, category) at one draw, from a chain's normal moments of an item."""
-    cuts = cuts_of(spec, values)[group, node, 1 : len(spec.data.categories[spec.graph.nodes[node]])]
-    residual = 0.0 if spec.link == "probit" else residual_variances(spec, values)[group, node, None]
-    return marginal_probabilities(spec.link, cuts - mean[:, None], variance[:, None], residual)
-
-
-def normal_part(spec: Spec, values: Floats) -> Floats:
-    """The values under which a logistic item's node is its linear predictor."""
-    linear = values.copy()
-    if spec.link != "probit":
-        linear[..., _variance_cells(spec)[:, 0]] = 0.0
-    return linear
 
 
 def add_responses(spec: Spec, values: Floats, nodes: Floats, group: Ints, noise: Noise) -> None:
@@ -57,11 +36,6 @@ def add_responses(spec: Spec, values: Floats, nodes: Floats, group: Ints, noise:
         else:
             chances = item_probabilities(spec, values, j, group, nodes[:, j], 0 * u)
             nodes[:, j] = (chances.cumsum(axis=1)[:, :-1] < u[:, None]).sum(axis=1)
-
-
-def _variance_cells(spec: Spec) -> Ints:
-    cells, items = spec.graph.covariances, np.flatnonzero(ordinal_nodes(spec))
-    return cells[np.isin(cells[:, 2], items) & (cells[:, 2] == cells[:, 3]), :3]
 
 
 class LogisticChain:

@@ -1,19 +1,20 @@
 """How many sweeps over y* it takes to forget the previous parameter draw."""
 
 import math
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Floats
+from lavbridge.density.values import as_rows
 from lavbridge.errors import warn
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.effort import remembered
+from lavbridge.posterior.nodes import to_codes
 from lavbridge.posterior.people.chain import Chain
-from lavbridge.posterior.people.layers import to_codes
 from lavbridge.posterior.people.noise import independent
 
 _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
@@ -21,26 +22,33 @@ _FORGOTTEN = 0.05  # an autocorrelation
 _PILOT_ROWS, _PILOT_CLUSTERS, _PILOT_DRAWS = 100, 12, 3
 # Centring hides a long memory in a short run, so a run vouches only for lags far below its length.
 _PILOT_LENGTHS, _SWEEPS_A_LAG = (160, 640, 1920), 20
-_known: WeakKeyDictionary[Posterior, int] = WeakKeyDictionary()
 
 
-def spaced(posterior: Posterior, n: int) -> Ints:
-    """n draws, numbered through all chains and evenly spaced. Draws recur if there are too few."""
-    chains, draws = posterior.sample.parameters.shape[:2]
-    return (2 * np.arange(n) + 1) * (chains * draws) // (2 * n)
+spaced = Posterior.spaced
 
 
+@remembered
 def sweeps_needed(posterior: Posterior) -> int:
-    """The lag at which no node's conditional mean remembers its past. Zero without ordinal items.
+    """The lag at which no node's conditional mean remembers its past.
 
     The pilot runs on simulated rows, so the answer is the same whichever rows are scored, and for a
     fit that was saved without its data.
     """
-    if not posterior.spec.data.categories:
-        return 0
-    if posterior not in _known:
-        _known[posterior] = _first_forgotten(posterior)
-    return _known[posterior]
+    spec, rng = posterior.spec, posterior.generator("mixing")
+    draws = as_rows(posterior.values)[posterior.spaced(_PILOT_DRAWS)]
+    for length in _PILOT_LENGTHS:
+        runs = [_pilot(spec, values, length, rng) for values in draws]
+        histories = [np.concatenate(level, axis=1) for level in zip(*runs, strict=True)]
+        for lag in _LAGS:
+            if lag * _SWEEPS_A_LAG <= length and all(
+                _memory(h, lag) < _FORGOTTEN for h in histories
+            ):
+                return lag
+    warn(
+        "The responses behind the ordinal items mix slowly, so scores and imputations may lag "
+        "behind their parameter draws. Look for a loading or a residual correlation near its limit.",
+    )
+    return 2 * _LAGS[-1]
 
 
 def _blank_cases(spec: Spec) -> Cases:
@@ -80,21 +88,3 @@ def _memory(history: Floats, lag: int) -> float:
     x = x[..., x.std(axis=(0, 1)) > 1e-9 * np.abs(history).max(axis=(0, 1))]
     products = [np.einsum("suk,suk->k", x[lag:], other) for other in (x[:-lag], x[lag:])]
     return float((products[0] / products[1]).max(initial=0.0))
-
-
-def _first_forgotten(posterior: Posterior) -> int:
-    spec, rng = posterior.spec, posterior.generator("mixing")
-    draws = posterior.values.reshape(-1, len(spec.rows))[spaced(posterior, _PILOT_DRAWS)]
-    for length in _PILOT_LENGTHS:
-        runs = [_pilot(spec, values, length, rng) for values in draws]
-        histories = [np.concatenate(level, axis=1) for level in zip(*runs, strict=True)]
-        for lag in _LAGS:
-            if lag * _SWEEPS_A_LAG <= length and all(
-                _memory(h, lag) < _FORGOTTEN for h in histories
-            ):
-                return lag
-    warn(
-        "The responses behind the ordinal items mix slowly, so scores and imputations may lag "
-        "behind their parameter draws. Look for a loading or a residual correlation near its limit.",
-    )
-    return 2 * _LAGS[-1]

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.model.data import Cases
-from lavbridge.posterior.people.layers import first_rows
+from lavbridge.posterior.cases import first_rows
 
 type Noise = Callable[[int, int], Floats]
 

@@ -9,44 +9,42 @@ import pandas as pd
 
 from lavbridge.arrays import Floats
 from lavbridge.errors import DataError, ModelError, listing, suggestion
-from lavbridge.model.data import Cases
+from lavbridge.model.data import label_text
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.frames import are_numbers, cases_for, decode, value_name
-from lavbridge.posterior.people.layers import modelled
-from lavbridge.posterior.people.unseen import Mixture, distinct_cases
+from lavbridge.posterior.nodes import modelled, ordinal_nodes
+from lavbridge.posterior.people.averages import averages
+from lavbridge.posterior.people.frames import are_numbers, cases_for, decode
 
 
 def predict(
     posterior: Posterior, frame: pd.DataFrame | None, targets: str | Sequence[str] | None
 ) -> pd.DataFrame:
     """Columns for each target, or for each modelled variable. Named targets count as unobserved."""
-    spec = posterior.spec
-    names = spec.graph.observed if targets is None else _checked_targets(spec, targets)
+    spec, observed = posterior.spec, posterior.spec.graph.observed
+    names = observed if targets is None else _checked_targets(spec, targets)
     if isinstance(frame, pd.DataFrame) and not set(map(str, frame.columns)) & set(spec.data.names):
         raise DataError(f"The data have none of the model's variables, {listing(spec.data.names)}.")
-    hidden = [
-        targets is not None and bool({n, *n.split(":")} & set(names)) for n in spec.data.names
-    ]
-    mixture, shares = (
-        Mixture(),
-        {name: np.zeros(1) for name in names if name in spec.data.categories},
-    )
-    index = cases_for(posterior.parts[0].spec, frame, optional=spec.graph.observed).index
-    for part in posterior.shares:
-        cases = cases_for(part.spec, frame, optional=spec.graph.observed)
-        cases = replace(cases, values=np.where(hidden, np.nan, cases.values))
-        distinct, position = distinct_cases(cases)
-        mean, sd, own = _averages(part, distinct, names)
-        mixture.add(mean[position], sd[position] ** 2)
-        shares = {name: shares[name] + own[name][position] / len(posterior.parts) for name in own}
+    cases = [cases_for(part.spec, frame, optional=observed) for part in posterior.parts]
+    if targets is not None:
+        hidden = [bool({n, *n.split(":")} & set(names)) for n in spec.data.names]
+        cases = [replace(own, values=np.where(hidden, np.nan, own.values)) for own in cases]
+    for name in sorted({f"{name}_sd" for name in names} & set(names)):
+        raise ModelError(
+            f"The column {name!r} would hold both that variable and the SD of {name[:-3]!r}. "
+            "Predict them in separate calls with targets=, or rename the variable."
+        )
+    nodes = np.array([observed.index(name) for name in names])
+    found = averages(posterior, cases, 0, nodes, nodes[ordinal_nodes(spec)[nodes]].tolist())
     columns: dict[str, Any] = {}
-    for name, mean, sd in zip(names, *(x.T for x in mixture.mean_and_sd()), strict=True):
-        if name in shares:
-            columns |= _ordinal_columns(name, spec.data.categories[name], shares[name])
+    blank = np.where(modelled(spec, cases[0].group), 0.0, np.nan)
+    for name, j, mean, sd in zip(names, nodes, found.mean.T, found.sd.T, strict=True):
+        if j in found.chances:
+            shares = found.chances[j] + blank[:, [j]]
+            columns |= _ordinal_columns(name, spec.data.categories[name], shares)
         else:
-            columns |= {name: mean, f"{name}_sd": sd}
-    return pd.DataFrame(columns).set_axis(index)
+            columns |= {name: mean + blank[:, j], f"{name}_sd": sd + blank[:, j]}
+    return pd.DataFrame(columns).set_axis(cases[0].index)
 
 
 def _checked_targets(spec: Spec, targets: str | Sequence[str]) -> tuple[str, ...]:
@@ -65,33 +63,6 @@ def _checked_targets(spec: Spec, targets: str | Sequence[str]) -> tuple[str, ...
     return names
 
 
-def _averages(
-    posterior: Posterior, cases: Cases, names: tuple[str, ...]
-) -> tuple[Floats, Floats, dict[str, Floats]]:
-    """The means and SDs (case, name), and each item's probabilities (case, category)."""
-    spec, categories, mixture = posterior.spec, posterior.spec.data.categories, Mixture()
-    nodes = [spec.graph.observed.index(name) for name in names]
-    observed, present = cases.values[:, spec.data.columns(names)], modelled(spec, cases.group)
-    holes = {
-        j: np.flatnonzero(np.isnan(observed[:, j]))
-        for j in range(len(names))
-        if names[j] in categories
-    }
-    totals = {j: np.zeros((len(rows), len(categories[names[j]]))) for j, rows in holes.items()}
-    for term in posterior.family.terms(posterior, cases, 0):
-        mixture.add(term.mean[:, nodes], term.variance[:, nodes], term.weight)
-        for j, rows in holes.items():
-            if len(rows):
-                totals[j] += term.chances(nodes[j], rows) * term.weight.take(rows, 0, mode="clip")
-    found = {}
-    for j, total in totals.items():
-        shares = found[names[j]] = 1.0 * (observed[:, j, None] == np.arange(total.shape[1]))
-        shares[holes[j]] = total / total.sum(axis=1, keepdims=True)
-        shares[~present[:, nodes[j]]] = np.nan
-    mean, sd = np.where(present[:, nodes], mixture.mean_and_sd(), np.nan)
-    return mean, sd, found
-
-
 def _ordinal_columns(name: str, categories: tuple[Any, ...], shares: Floats) -> dict[str, Any]:
     """The mean and SD where categories are numbers, else the likeliest; then each probability."""
     if are_numbers(categories):
@@ -103,5 +74,5 @@ def _ordinal_columns(name: str, categories: tuple[Any, ...], shares: Floats) -> 
         likeliest = np.where(np.isnan(shares[:, 0]), np.nan, shares.argmax(axis=1))
         columns = {name: decode(likeliest, categories)}
     return columns | {
-        f"{name}={value_name(category)}": shares[:, k] for k, category in enumerate(categories)
+        f"{name}={label_text(category)}": shares[:, k] for k, category in enumerate(categories)
     }

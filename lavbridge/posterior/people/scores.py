@@ -9,17 +9,12 @@ from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.cases import first_rows, take
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
-from lavbridge.posterior.people.frames import cases_for, checked_count, take
-from lavbridge.posterior.people.layers import first_rows
-from lavbridge.posterior.people.mixing import spaced
-from lavbridge.posterior.people.unseen import (
-    Mixture,
-    distinct_cases,
-    node_draws,
-    reported_values,
-)
+from lavbridge.posterior.people.averages import averages
+from lavbridge.posterior.people.frames import cases_for
+from lavbridge.posterior.people.unseen import distinct_draws, node_draws
 
 _MOST_BYTES = 2**30  # of score draws, unless the user names their number
 
@@ -36,7 +31,7 @@ class Scored(NamedTuple):
 def scored(spec: Spec, cases: Cases, level: int, intercepts: bool) -> Scored:
     """At level 2, `intercepts` adds the clusters' parts of the variables that have both levels."""
     graph = spec.graph
-    if checked_count("level", level) > graph.n_levels:
+    if not isinstance(level, int | np.integer) or not 1 <= level <= graph.n_levels:
         raise ModelError(f"The model has {graph.n_levels} level(s), so level cannot be {level!r}.")
     if intercepts and level != 2:
         raise ModelError("Random intercepts belong to clusters. Ask for them with level=2.")
@@ -72,15 +67,9 @@ def scores(
     posterior: Posterior, frame: pd.DataFrame | None, level: int, intercepts: bool
 ) -> pd.DataFrame:
     """Posterior means and SDs, over the parameters too."""
-    first, mixture = posterior.parts[0].spec, Mixture()
-    about = scored(first, cases_for(first, frame), level, intercepts)
-    for part in posterior.shares:
-        (distinct, position), own = distinct_cases(cases_for(part.spec, frame)), Mixture()
-        for term in part.family.terms(part, distinct, level - 1):
-            own.add(term.mean[:, about.nodes], term.variance[:, about.nodes], term.weight)
-        mean, sd = np.array(own.mean_and_sd())[:, position if level == 1 else slice(None)]
-        mixture.add(mean, sd**2)
-    both = np.stack(mixture.mean_and_sd(), axis=2)
+    cases = [cases_for(part.spec, frame) for part in posterior.parts]
+    about = scored(posterior.spec, cases[0], level, intercepts)
+    both = np.stack(averages(posterior, cases, level - 1, about.nodes)[:2], axis=2)
     both[~about.present] = np.nan
     columns = [label for name in about.names for label in (name, f"{name}_sd")]
     return pd.DataFrame(both.reshape(len(both), -1), about.index, columns)
@@ -100,7 +89,7 @@ def score_array(
 ) -> Floats:
     """Draws shaped (name, draw, unit), each given its parameter draw."""
     result = np.empty((len(about.names), len(draws), len(about.index)))
-    for s, levels in enumerate(node_draws(posterior, reported_values(posterior, draws), cases)):
+    for s, levels in enumerate(node_draws(posterior, posterior.reported_draws(draws), cases)):
         result[:, s] = np.where(about.present, levels[level - 1][:, about.nodes], np.nan).T
     return result
 
@@ -138,12 +127,11 @@ def score_draws(
             f"All {available} draws of these scores would take {size / 2**30:.1f} GB. "
             "Say how many you want, as in n_draws=20, or use scores() for means and SDs."
         )
-    count = available if n_draws is None else checked_count("n_draws", n_draws, available)
-    draws = spaced(posterior, count)
+    draws = distinct_draws(posterior, "n_draws", available if n_draws is None else n_draws)
     chain, draw = np.divmod(np.tile(draws, len(about.names)), length)
     columns = pd.MultiIndex(
         [about.names, range(chains), range(length)],
-        [np.repeat(range(len(about.names)), count), chain, draw],
+        [np.repeat(range(len(about.names)), len(draws)), chain, draw],
         names=["factor", "chain", "draw"],
     )
     result = frame_draws(posterior, frame, level, intercepts, draws)

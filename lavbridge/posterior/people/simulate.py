@@ -8,21 +8,17 @@ import pandas as pd
 from numpy.random import Generator
 
 from lavbridge.arrays import Bools, Floats, Ints
+from lavbridge.backends.settings import whole_number
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
-from lavbridge.posterior.people.frames import checked_count, data_frame
-from lavbridge.posterior.people.layers import modelled
-from lavbridge.posterior.people.mixing import spaced
+from lavbridge.posterior.nodes import modelled
+from lavbridge.posterior.people.frames import data_frame
 from lavbridge.posterior.people.noise import independent
-from lavbridge.posterior.people.unseen import (
-    completions,
-    replicates,
-    reported_values,
-)
+from lavbridge.posterior.people.unseen import completions, distinct_draws, replicates
 
 
 def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Iterator[Floats]:
@@ -30,7 +26,7 @@ def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Ite
     if scale not in ("response", "link"):
         raise ModelError(f'scale must be "response" or "link", not {scale!r}.')
     for part, own in posterior.split(draws):
-        cases, values = cases_of(part.spec), reported_values(part, own)
+        cases, values = cases_of(part.spec), part.reported_draws(own)
         sets = replicates(part, values, part.generator("simulate"), scale)
         yield from _filled(part.spec, cases, sets, ~np.isnan(cases.values))
 
@@ -50,7 +46,7 @@ def simulate_cases(spec: Spec, cases: Cases, values: Floats, rng: Generator) -> 
 
 def _imputed(posterior: Posterior, draws: Ints) -> Iterator[Floats]:
     """For each draw, the cases' values (case, variable) with the holes drawn given the rest."""
-    cases, values = cases_of(posterior.spec), reported_values(posterior, draws)
+    cases, values = cases_of(posterior.spec), posterior.reported_draws(draws)
     sets = completions(posterior, values, posterior.generator("impute"), "response")
     return _filled(posterior.spec, cases, sets, np.isnan(cases.values))
 
@@ -69,15 +65,14 @@ def simulate(posterior: Posterior, n_sets: int, scale: str) -> list[pd.DataFrame
     """Frames like the data, from evenly spaced draws."""
     return [
         data_frame(part.spec, values, coded=scale == "response")
-        for part, own in posterior.split(spaced(posterior, checked_count("n_sets", n_sets)))
+        for part, own in posterior.split(posterior.spaced(whole_number("n_sets", n_sets, 1)))
         for values in simulated(part, own, scale)
     ]
 
 
 def impute(posterior: Posterior, m: int) -> list[pd.DataFrame]:
     """Completed copies of the data, from evenly spaced draws."""
-    draws = spaced(posterior, checked_count("m", m, posterior.values[..., 0].size))
-    spec = posterior.spec
+    spec, draws = posterior.spec, distinct_draws(posterior, "m", m)
     types = {
         name: pd.CategoricalDtype(spec.data.categories[name], True)
         for name in _ordinal_by_type(spec)

@@ -10,11 +10,10 @@ import numpy as np
 
 from lavbridge.arrays import Floats
 from lavbridge.density.links import marginal_probabilities
-from lavbridge.density.values import implied_moments
+from lavbridge.density.values import implied_moments, in_chunks
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.people.layers import cuts_of
-from lavbridge.posterior.people.logistic import residual_variances
-from lavbridge.posterior.standardize import total_variances
+from lavbridge.posterior.moments import total_variances
+from lavbridge.posterior.nodes import cuts_of, residual_variances
 
 _POINTS, _REACH = 121, 3.5  # the grid, in SDs of the factor
 _NUDGE = 1e-5  # of an item's linear predictor, for its probabilities' derivatives
@@ -33,10 +32,12 @@ class Measurement:
 
     def __init__(self, spec: Spec, values: Floats, group: int) -> None:
         graph = spec.graph
-        mean, cov = implied_moments(graph, values)
         block, p = group * graph.n_levels, len(graph.observed)
-        means = mean[..., 0] + graph.center[:, graph.n_z :]
-        self._spec, self._mean, self._cov = spec, means[:, block].copy(), cov[:, block]
+        moments = (implied_moments(graph, chunk) for chunk in in_chunks(graph, values))
+        parts = [(mean[..., 0].copy(), cov[:, block].copy()) for mean, cov in moments]
+        means, self._cov = map(np.concatenate, zip(*parts, strict=True))
+        means += graph.center[:, graph.n_z :]
+        self._spec, self._mean = spec, means[:, block].copy()
         self._mean[:, :p] = means[:, block : block + graph.n_levels, :p].sum(axis=1)
         self._sd = np.sqrt(total_variances(spec, values)[:, block, graph.n_z - 1 :])
         self._cuts = cuts_of(spec, values)[:, group]

@@ -9,12 +9,10 @@ from matplotlib.figure import Figure
 
 from lavbridge.arrays import Floats
 from lavbridge.errors import ModelError, listing, suggestion
+from lavbridge.model.data import label_text
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.people.frames import value_name
-from lavbridge.posterior.people.mixing import spaced
-from lavbridge.posterior.people.unseen import reported_values
 from lavbridge.posterior.plots.canvas import grid, legend, styled
 from lavbridge.posterior.plots.curves import Curves, Measurement
 from lavbridge.posterior.plots.selection import Names, as_list, chosen_group
@@ -37,7 +35,7 @@ def plot_items(posterior: Posterior, items: Names, kind: str, group: Any, prob: 
         if np.sum(causes == spec.graph.nodes.index(item)) > 1:
             what = f"The curve of {item}, which has several causes,"
             posterior.family.require(Trait.NORMAL_FACTORS, what, "Name other items in items=.")
-    measured = Measurement(spec, reported_values(posterior, spaced(posterior, _DRAWS)), number)
+    measured = Measurement(spec, posterior.reported_draws(posterior.spaced(_DRAWS)), number)
     curves = {pair: measured.curves(*pair) for pair in pairs}
     if kind == "information":
         curves |= _totals(measured, curves)
@@ -108,10 +106,10 @@ def _responses(axes: Axes, curve: Curves, spec: Spec, item: str, prob: float) ->
         _band(axes, curve.x, curve.response[..., 0], prob, color="0.3")
         return
     by_size = sorted(spec.data.categories.values(), key=len, reverse=True)
-    known = list(dict.fromkeys(value_name(value) for values in by_size for value in values))
+    known = list(dict.fromkeys(label_text(value) for values in by_size for value in values))
     shown = list(enumerate(spec.data.categories[item]))
     for k, category in shown[1:] if len(shown) == 2 else shown:
-        place = known.index(value_name(category))
+        place = known.index(label_text(category))
         color = (
             f"C{place}" if len(known) <= 10 else matplotlib.colormaps["turbo"](place / len(known))
         )

@@ -16,7 +16,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.plots.canvas import GREY, density, grid, legend, styled
 from lavbridge.posterior.plots.intervals import interval_plot
 from lavbridge.posterior.plots.selection import Names, chosen_rows, distinct_rows, section
-from lavbridge.posterior.tables import summarize
+from lavbridge.posterior.tables import summarize, varies
 
 _TRACES, _DENSITIES = 8, 30  # how many to show unless parameters are named
 _PRIOR_DRAWS = 2500  # a chain
@@ -29,11 +29,8 @@ def plot_trace(posterior: Posterior, names: Names, standardized: bool) -> Figure
     from arviz_base import from_dict, rc_context
 
     spec, sample, values = posterior.spec, posterior.sample, posterior.reported(standardized)
-    rows = [
-        k
-        for k in distinct_rows(spec, names)
-        if np.ptp(values[..., k]) > 1e-12 * abs(values[0, 0, k])
-    ]
+    drawn = varies(values) & np.isfinite(values).all(axis=(0, 1))
+    rows = [k for k in distinct_rows(spec, names) if drawn[k]]
     if not rows:
         raise ModelError("There is no trace to plot: these parameters do not vary.")
     title = ""
@@ -71,7 +68,7 @@ def _intervals(
         [[section(posterior.spec, r) for r in table], [r.name for r in table]]
     )
     summary = summarize(posterior.reported(standardized), prob)
-    return pd.DataFrame({name: column[rows] for name, column in summary.items()}, index)
+    return pd.DataFrame(summary).iloc[rows].set_axis(index)
 
 
 @styled()

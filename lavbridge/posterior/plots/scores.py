@@ -11,11 +11,11 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion
+from lavbridge.model.data import label_text
 from lavbridge.model.frames import column
+from lavbridge.posterior.cases import first_rows, take
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.people.frames import cases_for, data_frame, take, value_name
-from lavbridge.posterior.people.layers import first_rows
-from lavbridge.posterior.people.mixing import spaced
+from lavbridge.posterior.people.frames import cases_for, data_frame
 from lavbridge.posterior.people.scores import frame_draws, scored, scores
 from lavbridge.posterior.plots.canvas import density, grid, legend, styled
 from lavbridge.posterior.plots.selection import Names, as_list
@@ -78,7 +78,7 @@ class ScorePlots:
             for k, (label, position) in enumerate(zip(labels, positions, strict=True)):
                 kind = "row" if self._level == 1 else spec.layout.options.cluster
                 density(
-                    axes, draws[:, position], color=f"C{k}", label=f"{kind} {value_name(label)}"
+                    axes, draws[:, position], color=f"C{k}", label=f"{kind} {label_text(label)}"
                 )
             axes.set_xlabel(name)
         legend(figure)
@@ -111,7 +111,7 @@ class ScorePlots:
         return scores(self._posterior, self._frame, self._level, self._intercepts)
 
     def _draws(self, n: int, rows: Ints | None = None) -> Floats:
-        chosen = spaced(self._posterior, n)
+        chosen = self._posterior.spaced(n)
         draws = frame_draws(
             self._posterior, self._frame, self._level, self._intercepts, chosen, rows
         )
@@ -157,7 +157,7 @@ def _split(series: pd.Series) -> dict[str, Ints]:
     """The rows at each of a few values, or on each side of the median of many."""
     if series.nunique() <= _MOST_LEVELS:
         found = series.groupby(series, observed=True).indices
-        return {f"{series.name} = {value_name(value)}": rows for value, rows in found.items()}
+        return {f"{series.name} = {label_text(value)}": rows for value, rows in found.items()}
     if not pd.api.types.is_numeric_dtype(series):
         raise DataError(f"by={series.name!r} has more than {_MOST_LEVELS} values. Merge some.")
     values, median = series.to_numpy(dtype=float, na_value=np.nan), series.median()

@@ -6,11 +6,11 @@ from typing import Any
 from pandas.api.types import is_list_like
 
 from lavbridge.errors import ModelError, listing, suggestion
+from lavbridge.model.data import label_text
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Row
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import SECTIONS
-from lavbridge.posterior.people.frames import value_name
 
 type Names = str | Sequence[str] | None
 
@@ -68,4 +68,4 @@ def chosen_group(spec: Spec, label: Any) -> tuple[int, str]:
         known = f"Its groups are {listing(labels)}." if len(labels) > 1 else "It has no groups."
         raise ModelError(f"The fit has no group {label!r}. {known}")
     number = 0 if label is None else labels.index(label)
-    return number, f"{kind} {value_name(labels[number])}" if len(labels) > 1 else ""
+    return number, f"{kind} {label_text(labels[number])}" if len(labels) > 1 else ""

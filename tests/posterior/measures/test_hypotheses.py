@@ -29,6 +29,10 @@ def fit(_holzinger):
             "(a > .5) & (b - 1) * 2 < -0.8 | x1~1 > 4",
             lambda d: (d["f=~x2"] > 0.5) & (d["f=~x3"] < 0.6) | (d["x1~1"] > 4),
         ),
+        (
+            "((a > .5 | b > .6) & (ab < .3 || f~x4 > 1))",
+            lambda d: ((d["f=~x2"] > 0.5) | (d["f=~x3"] > 0.6)) & (d["ab"] < 0.3),
+        ),
         ("f=~x1 > 2*a", lambda d: d["f=~x2"] < 0.5),
     ],
 )
@@ -61,6 +65,8 @@ def test_thresholds_are_names_and_not_alternatives(pisa_fit):
         ("log(a - b) > 0", "undefined in some draws"),
         ("__import__('os') > 0", "no function"),
         ("a > ", "Cannot read"),
+        ("(a > 0 & b > 0", "needs a comparison"),
+        ("(a > 0 & " * 60 + "b > 0" + ")" * 60, "at most 50 deep"),
         (" ", "empty"),
         (3, "is text"),
     ],

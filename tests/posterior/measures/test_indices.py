@@ -9,6 +9,7 @@ from lavbridge.posterior.measures.indices import deviances
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.saturated import baseline, saturated
 from tests.support import examples
+from tests.support.chosen import fit_at
 from tests.support.clusters import EVERY_ROLE, clustered
 from tests.support.items import responses
 from tests.support.measures import short_fit
@@ -142,6 +143,33 @@ def test_ordinal_indices_are_those_of_the_responses_behind_the_items():
     assert fit.fit_indices()["at_mean"].to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.02)
 
 
+@pytest.mark.parametrize("shift", [0.0, 0.5])
+def test_ordinal_indices_see_thresholds_that_are_wrongly_tied(shift):
+    """Binary items need many rows. They have fewer moments than y*, so the deviances are compared."""
+    rng, group = np.random.default_rng(2), np.arange(60_000) % 2
+    y = (rng.standard_normal(60_000) + 0.4 * group)[:, None] + rng.standard_normal((60_000, 5))
+    y[:, 2] += shift * group
+    continuous = pd.DataFrame(y, columns=[f"y{j}" for j in range(1, 6)])
+    data, tied = (continuous > 0).assign(g=group), ["loadings", "intercepts", "residuals"]
+    model = lb.Model(SYNTAX, data, ordered=True, group="g", group_equal=[*tied, "thresholds"])
+    options = f", group = 'g', group.equal = c{tuple(tied)}"
+    theirs = lavaan_measures(SYNTAX, continuous.assign(g=group), ["chisq", "df"], options)
+    ours = deviances(short_fit(model)._posterior)
+    excess = pytest.approx(theirs["chisq"] - theirs["df"], rel=0.1, abs=50)
+    assert ours.chisq.mean() - ours.n_moments == excess
+
+
+def test_a_curved_posterior_keeps_its_degrees_of_freedom(hs):
+    """The marker of speed is weak here, and the means of the other loadings lie far in their tails."""
+    syntax = examples.HS + "\n visual =~ x9\n x7 ~~ x8"
+    fit = short_fit(lb.Model(syntax, hs), 500)
+    with pytest.warns(lb.LavbridgeWarning, match="p_dic is"):
+        assert fit.fit_measures("p_dic").item() < 22
+    theirs = lavaan_measures(syntax, hs.filter(regex=r"^x\d"), INDICES[:3])
+    ours = fit.fit_indices()["at_mean"]
+    assert ours[INDICES[:3]].to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.005)
+
+
 @pytest.mark.parametrize("more", ["", "\n f ~ x"])
 def test_polychoric_correlations_are_lavaans(more):
     data, ordered = coarsened(misfitting(300))
@@ -153,6 +181,33 @@ def test_polychoric_correlations_are_lavaans(more):
     if more:
         with pytest.raises(lb.ModelError, match="ordinal items with fixed covariates"):
             fit.fit_indices()
+
+
+def test_an_empty_cell_of_two_binary_items_is_filled_as_in_lavaan():
+    data = (misfitting(80).filter(like="y") > [1.5, -0.8, 0, 0, 0]).astype(int)
+    data.loc[data["y1"] == 1, "y2"] = 1
+    code = "suppressWarnings(lavaan::lavCor(data, ordered = names(data)))[1:25]"
+    ours = polychoric(fit_at(lb.Model(SYNTAX, data, ordered=True))._posterior).cov[0]
+    assert ours == pytest.approx(np.reshape(r(code, data=data), (5, 5)), abs=2e-3)
+
+
+def test_an_item_that_a_group_answers_alike_has_no_correlations_there():
+    data, ordered = coarsened(misfitting(200))
+    data.loc[data["g"] == 2, "y1"] = 1
+    fit = fit_at(lb.Model(SYNTAX, data, ordered=ordered, group="g"))
+    assert fit.residuals().query("lhs == 'y1'")["group"].tolist() == [1] * 5
+    with pytest.raises(lb.DataError, match="all defined"):
+        fit.fit_indices()
+
+
+def test_some_rows_give_the_sampling_error_of_all(monkeypatch):
+    data = coarsened(misfitting(3000))[0]
+    model = lb.Model(SYNTAX, data, ordered=["y1", "y2", "y3", "y4"])
+    whole = polychoric(fit_at(model)._posterior).errors[0]
+    monkeypatch.setattr("lavbridge.posterior.measures.polychoric._MOST_ROWS", 1000)
+    some = polychoric(fit_at(model)._posterior).errors[0]
+    assert len(some) == 1000
+    assert np.sum(some**2) == pytest.approx(np.sum(whole**2), rel=0.15)
 
 
 def test_omega_by_its_formula(hs_fit):
@@ -182,6 +237,17 @@ def test_omega_of_codes_against_simulated_parallel_forms():
         assert row["note"].endswith(": y2")
     total = abs(loadings).sum() ** 2
     assert fit.reliability(scale="link")["mean"][0] == pytest.approx(total / (total + 4), abs=0.005)
+
+
+def test_omega_of_y_star_is_on_the_scale_of_the_table():
+    data, ordered = coarsened(misfitting(100))
+    model = lb.Model(
+        "f =~ y1 + y2 + y3 + y4", data, ordered=ordered, std_lv=True, parameterization="delta"
+    )
+    fit = fit_at(model, {"f=~y1": 3.0})
+    loadings = fit.draws().filter(like="=~").to_numpy()
+    omega = loadings.sum() ** 2 / (loadings.sum() ** 2 + np.sum(1 - loadings**2))
+    assert fit.reliability(scale="link")["mean"].item() == pytest.approx(omega)
 
 
 def test_omega_needs_a_factor(hs):

@@ -8,10 +8,9 @@ from scipy import special, stats
 import lavbridge as lb
 from lavbridge.density.likelihood import marginal_likelihood
 from lavbridge.density.target import casewise_log_likelihoods, new_target
-from lavbridge.density.values import implied_moments
+from lavbridge.density.values import as_rows, implied_moments
+from lavbridge.posterior.cases import distinct_cases
 from lavbridge.posterior.measures import likelihood
-from lavbridge.posterior.measures.cases import distinct_cases
-from lavbridge.posterior.measures.effort import flat
 from lavbridge.posterior.measures.simulator import new_simulator
 from tests.support.clusters import EVERY_ROLE, clustered, with_holes
 from tests.support.items import responses
@@ -67,7 +66,7 @@ def test_data_in_parts_give_the_same_values(hs, two_level_fit, pisa_fit, monkeyp
 
 
 def simulated(fit, at):
-    spec, values = fit._posterior.spec, flat(fit._posterior.values)
+    spec, values = fit._posterior.spec, as_rows(fit._posterior.values)
     simulator = new_simulator(spec, values, np.random.default_rng(1))
     return simulator.casewise(values[at])[:, distinct_cases(spec)[1]], simulator.error, values[at]
 
@@ -111,7 +110,7 @@ def test_residual_correlations_against_scipy():
     )
     fit = short_fit(lb.Model("y1 ~~ y2 + y3\n y2 ~~ y3", data, ordered=list(data)), 30)
     found, draw = fit.log_likelihood().iloc[11], fit.draws().iloc[11]
-    cov = implied_moments(fit._posterior.spec.graph, flat(fit._posterior.values)[11])[1][0]
+    cov = implied_moments(fit._posterior.spec.graph, as_rows(fit._posterior.values)[11])[1][0]
     order = list(fit._posterior.spec.graph.observed)
     cuts = [np.r_[-np.inf, draw.filter(like=f"{name}|"), np.inf] for name in order]
     for label, codes in data[order].drop_duplicates().iterrows():

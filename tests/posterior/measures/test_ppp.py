@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import lavbridge as lb
-from lavbridge.density.values import implied_moments
-from lavbridge.posterior.measures.effort import flat
+from lavbridge.density.values import as_rows, implied_moments
 from lavbridge.posterior.measures.indices import deviances
 from lavbridge.posterior.measures.ppp import cheap_ppp, ppp
 from tests.support.clusters import EVERY_ROLE, ONE_FACTOR, clustered, with_holes
@@ -28,7 +27,7 @@ def test_against_replicated_data_at_a_small_n(hs):
     graph = posterior.spec.graph
     centred = data[[*graph.covariates, *graph.observed]].to_numpy() - graph.center[0, 1:6]
     z, y, above = np.column_stack([np.ones(25), centred[:, 0]]), centred[:, 1:], []
-    for mean, cov in zip(*implied_moments(graph, flat(posterior.values)), strict=True):
+    for mean, cov in zip(*implied_moments(graph, as_rows(posterior.values)), strict=True):
         mean, cov = z @ mean[0, :4].T, cov[0, :4, :4]
         new = mean + rng.standard_normal((25, 4)) @ np.linalg.cholesky(cov).T
         above.append(likelihood_ratio(new, z, mean, cov) > likelihood_ratio(y, z, mean, cov))
@@ -59,7 +58,8 @@ def test_misfit_is_seen_at_either_level_through_holes(level):
 
 def test_more_variables_than_rows_have_no_saturated_model(hs):
     fit = short_fit(lb.Model("f =~ x1 + x2 + x3 + x4 + x5 + x6", hs[:6]), 30)
-    found = fit.fit_measures(["ppp", "logl"])
+    with pytest.warns(lb.LavbridgeWarning, match="Do not use logl"):
+        found = fit.fit_measures(["ppp", "logl"])
     assert np.isnan(found["ppp"]) and np.isfinite(found["logl"])
     assert "fewer cases than variables" in found.attrs["notes"]["ppp"]
     assert cheap_ppp(fit._posterior) is None

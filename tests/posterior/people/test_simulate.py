@@ -207,3 +207,11 @@ def test_imputations_keep_the_type_that_made_an_item_ordinal(hs):
     assert filled["x1"].dtype == data["x1"].dtype
     assert filled["x1"].notna().all()
     assert filled["x2"].dtype == float
+
+
+def test_a_variable_is_not_overwritten_by_the_sd_of_another():
+    frame = pd.DataFrame(np.random.default_rng(1).random((20, 2)), columns=["time", "time_sd"])
+    fixed = fit_at(lb.Model("time ~~ time_sd", frame))
+    with pytest.raises(lb.ModelError, match="both that variable and the SD of 'time'"):
+        fixed.predict(frame)
+    assert list(fixed.predict(frame, "time_sd")) == ["time_sd", "time_sd_sd"]

@@ -1,12 +1,13 @@
-"""The observed variables' share of a model: their centred data, moments and thresholds."""
+"""The moments that draws imply, and the data in the form that is compared with them."""
 
 import numpy as np
 
 from lavbridge.arrays import Bools, Floats
 from lavbridge.density.patterns import cases_of
-from lavbridge.density.values import implied_moments, in_chunks
+from lavbridge.density.values import as_rows, implied_moments, in_chunks
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.standardize import covariate_covariance
+from lavbridge.posterior.families import family_of
+from lavbridge.posterior.nodes import is_present
 
 
 def observed_moments(spec: Spec, values: Floats) -> tuple[Floats, Floats]:
@@ -31,12 +32,6 @@ def centred_rows(spec: Spec) -> Floats:
     cases, graph = cases_of(spec), spec.graph
     values = cases.values[:, spec.data.columns(graph.covariates + graph.observed)]
     return np.column_stack([np.ones(len(values)), values]) - group_centers(spec)[cases.group]
-
-
-def is_present(spec: Spec) -> Bools:
-    """Which observed nodes each block has."""
-    graph = spec.graph
-    return graph.present[:, graph.n_z : graph.n_z + len(graph.observed)]
 
 
 def block_sizes(spec: Spec) -> Floats:
@@ -77,9 +72,42 @@ def seen_together(spec: Spec) -> Bools:
     return pairs & present[:, :, None] & present[:, None, :]
 
 
+def covariate_covariance(spec: Spec) -> Floats:
+    """The fixed covariates' covariance matrix in each block."""
+    position = {name: j for j, name in enumerate(spec.graph.covariates)}
+    covariance = np.zeros((spec.graph.n_blocks, len(position), len(position)))
+    for row in spec.rows:
+        if row.exogenous and row.op == "~~":
+            i, j = position[row.lhs], position[row.rhs]
+            covariance[row.block, i, j] = covariance[row.block, j, i] = row.value
+    return covariance
+
+
 def with_covariates(spec: Spec, mean: Floats, cov: Floats) -> Floats:
     """The covariance (..., block, variable, variable) of the fixed covariates and then the nodes."""
     among_x = covariate_covariance(spec)
     cross = mean[..., 1:] @ among_x
     among_x = np.broadcast_to(among_x, (*cov.shape[:-2], *among_x.shape[1:]))
     return np.block([[among_x, cross.mT], [cross, cov + cross @ mean[..., 1:].mT]])
+
+
+def total_variances(spec: Spec, values: Floats) -> Floats:
+    """The variances of the covariates and then the nodes, shaped (..., block, variable)."""
+    among_x, parts = covariate_covariance(spec), []
+    for chunk in in_chunks(spec.graph, as_rows(family_of(spec).as_variances(values))):
+        mean, cov = implied_moments(spec.graph, chunk)
+        explained = (mean[..., 1:] @ among_x * mean[..., 1:]).sum(axis=3)
+        own = np.tile(diagonals(among_x), (len(chunk), 1, 1))
+        parts.append(np.concatenate([own, diagonals(cov) + explained], axis=2))
+    return np.concatenate(parts).reshape(*values.shape[:-1], *parts[0].shape[1:])
+
+
+def diagonals(matrices: Floats) -> Floats:
+    """Of the last two axes."""
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def over_sds(cov: Floats, sd: Floats | None = None) -> Floats:
+    """Covariance matrices divided by some SDs: by default their own, which gives correlations."""
+    sd = np.sqrt(diagonals(cov)) if sd is None else sd
+    return cov / (sd[..., :, None] * sd[..., None, :])

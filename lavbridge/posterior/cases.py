@@ -1,4 +1,4 @@
-"""The units that are left out one at a time: rows or, with two levels, clusters."""
+"""The data's independent units, or cases: rows or, with two levels, clusters."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,30 @@ from lavbridge.model.data import Cases
 from lavbridge.model.graph import recentred
 from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.spec import Spec
-from lavbridge.posterior.people import unseen
+
+
+def first_rows(cases: Cases) -> Ints:
+    """The position of each cluster's first row."""
+    assert cases.cluster is not None
+    return np.unique(cases.cluster, return_index=True)[1]
+
+
+def take(cases: Cases, rows: Ints) -> Cases:
+    """Some of the rows, with their clusters renumbered."""
+    cluster = labels = None
+    if cases.cluster is not None and cases.cluster_labels is not None:
+        cluster, kept = pd.factorize(cases.cluster[rows])
+        labels = cases.cluster_labels[kept]
+    return Cases(cases.values[rows], cases.group[rows], cases.index[rows], cluster, labels)
+
+
+def equal_rows(cases: Cases) -> tuple[Ints, Ints]:
+    """One of each set of equal rows, and where each row is among those. Clusters stay whole."""
+    if cases.cluster is not None:
+        return np.arange(len(cases.values)), np.arange(len(cases.values))
+    rows = np.column_stack([cases.group, np.nan_to_num(cases.values, nan=np.inf)])
+    whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    return np.unique(whole, return_index=True, return_inverse=True)[1:]
 
 
 def case_of_row(spec: Spec) -> Ints:
@@ -24,7 +47,8 @@ def case_of_row(spec: Spec) -> Ints:
 
 def case_groups(spec: Spec) -> Ints:
     """The group of each case."""
-    return cases_of(spec).group[np.unique(case_of_row(spec), return_index=True)[1]]
+    cases = cases_of(spec)
+    return cases.group if cases.cluster is None else cases.group[first_rows(cases)]
 
 
 def case_labels(spec: Spec) -> pd.Index:
@@ -65,8 +89,7 @@ def distinct_cases(spec: Spec) -> tuple[Ints, Ints]:
     if cases.cluster is not None or not spec.data.categories:
         every = np.arange(case_of_row(spec).max() + 1)
         return every, every
-    place = unseen.distinct_cases(cases)[1]
-    return np.unique(place, return_index=True)[1], place
+    return equal_rows(cases)
 
 
 def in_parts(spec: Spec, chosen: Ints, size: int) -> Iterator[tuple[slice, Spec, Ints]]:
@@ -86,13 +109,10 @@ def in_parts(spec: Spec, chosen: Ints, size: int) -> Iterator[tuple[slice, Spec,
 
 
 def _on_rows(spec: Spec, rows: Ints) -> Spec:
-    whole, data = cases_of(spec), spec.data
-    cases = Cases(whole.values[rows], whole.group[rows], whole.index[rows])
+    cases, data = take(cases_of(spec), rows), spec.data
     moments = reduce_rows(cases.values, cases.group, data.n_groups)
     description = describe(moments, data.description.category_counts)
-    if whole.cluster is not None and whole.cluster_labels is not None:
-        kept, cluster = np.unique(whole.cluster[rows], return_inverse=True)
-        cases = replace(cases, cluster=cluster, cluster_labels=whole.cluster_labels[kept])
+    if cases.cluster is not None:
         description = with_clusters(description, cases)
     data = replace(data, description=description, moments=moments, cases=cases)
     # The graph holds the means on which the data are centred.

@@ -1,0 +1,73 @@
+"""Means, SDs and categories' probabilities of what is unseen, over the draws and the imputations."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lavbridge.arrays import Floats, Ints
+from lavbridge.model.data import Cases
+from lavbridge.posterior.cases import equal_rows, take
+from lavbridge.posterior.draws import Posterior
+
+
+class Averages(NamedTuple):
+    """For some nodes of one level."""
+
+    mean: Floats  # (unit, node)
+    sd: Floats
+    chances: dict[int, Floats]  # by an item's node: (row, category), certain where it was seen
+
+
+def averages(
+    posterior: Posterior, cases: Sequence[Cases], level: int, nodes: Ints, items: Sequence[int] = ()
+) -> Averages:
+    """From each imputation's cases, at a level from 0. Equal rows are worked out once."""
+    moments = _Sums()
+    chances: dict[int, Floats] = dict.fromkeys(items, np.zeros(1))
+    for part, own in zip(posterior.shares, cases, strict=True):
+        distinct, place = equal_rows(own)
+        found = _of_one(part, take(own, distinct), level, nodes, items)
+        units = place if level == 0 else slice(None)
+        moments.add(found.mean[units], found.sd[units] ** 2)
+        chances = {j: chances[j] + found.chances[j][units] / len(cases) for j in items}
+    return Averages(*moments.mean_and_sd(), chances)
+
+
+def _of_one(
+    posterior: Posterior, cases: Cases, level: int, nodes: Ints, items: Sequence[int]
+) -> Averages:
+    data, moments, holes, chances = posterior.spec.data, _Sums(), {}, {}
+    for j in items:
+        name = posterior.spec.graph.observed[j]
+        codes = cases.values[:, data.names.index(name)]
+        holes[j] = np.flatnonzero(np.isnan(codes))
+        chances[j] = 1.0 * (codes[:, None] == np.arange(len(data.categories[name])))
+    for term in posterior.family.terms(posterior, cases, level):
+        moments.add(term.mean[:, nodes], term.variance[:, nodes], term.weight)
+        for j, rows in holes.items():
+            if len(rows):
+                chances[j][rows] += term.chances(j, rows) * term.weight.take(rows, 0, mode="clip")
+    shares = {j: total / total.sum(axis=1, keepdims=True) for j, total in chances.items()}
+    return Averages(*moments.mean_and_sd(), shares)
+
+
+class _Sums:
+    """The mean and SD of a mixture, from its components' means and variances."""
+
+    def __init__(self) -> None:
+        self._n: Floats | float = 0.0
+
+    def add(self, mean: Floats, variance: Floats, weight: Floats | float = 1.0) -> None:
+        """Count one more component. Sums are taken about the first, which keeps their precision."""
+        if not np.any(self._n):
+            self._origin, self._sum, self._squares = mean, np.zeros_like(mean), np.zeros_like(mean)
+        deviation = mean - self._origin
+        self._sum += weight * deviation
+        self._squares += weight * (deviation**2 + variance)
+        self._n = self._n + weight
+
+    def mean_and_sd(self) -> tuple[Floats, Floats]:
+        """The mixture so far."""
+        shift = self._sum / self._n
+        return self._origin + shift, np.sqrt(np.maximum(self._squares / self._n - shift**2, 0.0))
