@@ -14,6 +14,8 @@ from lavbridge.density.values import constrain, evaluate, implied_moments, in_ch
 from lavbridge.model.moments import cross_product_root
 from lavbridge.model.spec import Family, Spec
 
+_FLAT = 1e-8  # the differences' own error is about 1e-10
+
 
 def unidentified(spec: Spec, near: Floats) -> list[str]:
     """The names of the parameters that only their priors identify. `near` is a valid u."""
@@ -60,7 +62,11 @@ def _flat_parameters(
     size = np.linalg.norm(slopes, axis=1)
     size[size < 1e-12] = np.inf
     strength, directions = np.linalg.eigh((slopes @ slopes.T) / np.outer(size, size))
-    flat = directions[:, strength < 1e-12] / np.where(np.isfinite(size), size, 1.0)[:, None]
+    # Squaring loses half the digits, so the weak directions are measured again.
+    weak = directions[:, strength < 1e-10]
+    within, strength, _ = np.linalg.svd(np.linalg.qr(slopes.T / size @ weak, mode="r").T)
+    null = (weak @ within)[:, np.pad(strength, (0, len(within) - len(strength))) < _FLAT]
+    flat = null / np.where(np.isfinite(size), size, 1.0)[:, None]
     moves = abs(flat.T @ (parameters[:d] - parameters[d:])) / program.unit[program.parameters]
     involved = (moves > 1e-4 * moves.max(axis=1, keepdims=True)).any(axis=0)
     return [int(k) for k in program.parameters[involved]]

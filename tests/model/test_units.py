@@ -22,7 +22,6 @@ def test_an_interaction_with_a_calendar_year_is_that_of_least_squares():
     assert found.std() == pytest.approx(error, rel=0.1)
 
 
-@pytest.mark.filterwarnings("ignore::lavbridge.errors.IdentificationWarning")
 def test_growth_in_calendar_years_has_the_slope_of_growth_from_zero():
     data = lb.dataset("Demo.growth")
 
