@@ -18,7 +18,7 @@ _CHEAP_GRADIENT = 30.0  # below this, a sweep's fixed costs always lose
 
 
 def gibbs_completion(spec: Spec, likelihood: Any, backend: str) -> Completion | None:
-    """What Gibbs needs, if it is asked for or beats NUTS: with many patterns or many variables."""
+    """What Gibbs needs, if it is asked for or beats NUTS: with many patterns of holes."""
     if spec.family is Family.MIXTURE:
         return label_completion(spec, likelihood) if backend == "gibbs" else None
     if backend == "gibbs":
@@ -57,9 +57,9 @@ def dearest_grid(spec: Spec) -> float:
     )
     cells = spec.data.description.n.sum() * len(spec.data.categories)
     augmented = 0.2 / (1 - commonest) * cells * (1 + len(spec.graph.observed) / 40)
-    return float(augmented / (0.8 * _leapfrog_steps(spec)))
+    return float(augmented / (1.1 * _leapfrog_steps(spec)))
 
 
 def _leapfrog_steps(spec: Spec) -> int:
     """The usual length of a trajectory on a nearly normal posterior."""
-    return 7 if len(spec.program.parameters) < 200 else 15
+    return 5 if len(spec.program.parameters) < 100 else 8

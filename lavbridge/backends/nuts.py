@@ -24,10 +24,11 @@ from lavbridge.kernels.nuts import N_LENGTHS, STATISTICS, NothingUnseen, advance
 from lavbridge.kernels.target import Target
 
 ACCEPTANCE_RATES = (0.8, 0.95, 0.99)
-# How far a trajectory goes, in SDs of the slowest direction. It turns a normal density's orbit by as
-# much, and pi would land on the mirror image. Nearer pi raises the bulk ESS; nearer pi / 2 mixes the
-# squares, so that R-hat passes sooner, which is what decides with few chains.
-_TURN, _TURN_OF_FEW_CHAINS = 2.4, 2.0
+# How far a trajectory goes where the metric is right: pi would land on the mirror image. Nearer pi
+# raises the bulk ESS. Nearer pi / 2 mixes the squares, so that R-hat passes sooner, which is what
+# decides with few chains or many parameters.
+_TURN, _SHORT_TURN = 2.45, 2.0
+_SLOW = 0.65  # one less the lag-one correlation beyond which a direction needs more
 _FARTHEST = 12.0
 _USUAL_TREE = 9.0  # trees that span more than this follow long tails, which no fixed length suits
 _JITTER = np.linspace(0.65, 1.35, N_LENGTHS - 2)  # the other two are trees
@@ -101,12 +102,12 @@ class NutsSampler(tuning.Retuning):
         )
         if step * steps >= _USUAL_TREE:
             return
-        distance = _TURN if self._settings.chains > 2 else _TURN_OF_FEW_CHAINS
-        if pilot is not None:
-            # A move of m in a direction of SD s leaves a correlation of about 1 - m^2 / (2 s^2). That
-            # overstates s for long moves, and gives about 1.7 where the metric is right.
-            sd = step * (steps + 1) / 2 / math.sqrt(2 * tuning.least_movement(pilot))
-            distance = min(distance * sd / 1.7, _FARTHEST)
+        by_rhat = self._settings.chains <= 2 or len(self.mode) > 100
+        distance = _SHORT_TURN if by_rhat else _TURN
+        if pilot is not None and (moved := tuning.least_movement(pilot)) < _SLOW:
+            # A move of m in a direction of SD s leaves a correlation of about 1 - m^2 / (2 s^2).
+            sd = step * (steps + 1) / 2 / math.sqrt(2 * moved)
+            distance = min(max(1.4 * sd, distance), _FARTHEST)
         step *= 0.9
         for chain in self._chains:
             chain.step_size[0] = step

@@ -20,9 +20,9 @@ def spec(items, factors=1, missing=0.0, cut=None, extra=""):
 
 
 @pytest.mark.parametrize(
-    ("items", "missing", "gibbs"), [(9, 0, False), (30, 0, False), (30, 0.2, True), (120, 0, True)]
+    ("items", "missing", "gibbs"), [(9, 0, False), (30, 0, False), (30, 0.2, True), (120, 0, False)]
 )
-def test_gibbs_is_for_many_patterns_or_many_variables(items, missing, gibbs):
+def test_gibbs_is_for_many_patterns(items, missing, gibbs):
     model = spec(items, missing=missing)
     assert (gibbs_completion(model, marginal_likelihood(model), "auto") is not None) == gibbs
 
