@@ -7,6 +7,7 @@ import numpy as np
 from lavbridge.arrays import Floats
 from lavbridge.backends.choose import sample_prior
 from lavbridge.backends.settings import checked_settings, whole_number
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.patterns import cases_of
 from lavbridge.density.values import as_rows
 from lavbridge.posterior.cases import case_dimension, row_dimension
@@ -81,6 +82,7 @@ def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str
     return groups
 
 
+@single_threaded_blas()
 def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
     """Each outcome (chain, draw, row), with the data's holes, and ordinal items as codes."""
     spec = posterior.spec

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lavbridge.arrays import Floats
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.graph import Graph
@@ -12,6 +13,7 @@ from lavbridge.posterior.nodes import modelled
 from lavbridge.posterior.people.unseen import node_draws
 
 
+@single_threaded_blas()
 def fitted_responses(posterior: Posterior, cases: Cases, noise: bool) -> Floats:
     """Values (case, variable, draw), given the scores of that draw and any observed predictors.
 

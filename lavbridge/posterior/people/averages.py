@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.model.data import Cases
 from lavbridge.posterior.cases import equal_rows, take
 from lavbridge.posterior.draws import Posterior
@@ -19,6 +20,7 @@ class Averages(NamedTuple):
     chances: dict[int, Floats]  # by an item's node: (row, category), certain where it was seen
 
 
+@single_threaded_blas()
 def averages(
     posterior: Posterior, cases: Sequence[Cases], level: int, nodes: Ints, items: Sequence[int] = ()
 ) -> Averages:

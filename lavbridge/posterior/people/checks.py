@@ -9,6 +9,7 @@ import pandas as pd
 
 from lavbridge.arrays import Floats
 from lavbridge.backends.settings import whole_number
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.draws import Posterior
@@ -29,6 +30,7 @@ class Discrepancies(NamedTuple):
     uses_parameters: bool
 
 
+@single_threaded_blas()
 def discrepancies(posterior: Posterior, fn: Check, n_sets: int) -> Discrepancies:
     """Evaluate a check on the data and on one replicate for each of some evenly spaced draws."""
     observed, replicated, repeats = [], [], []

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats, Ints
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.model.spec import Spec
@@ -84,6 +85,7 @@ def classes(posterior: Posterior, frame: pd.DataFrame | None) -> pd.DataFrame:
     return pd.DataFrame(np.mean(found, axis=0), cases[0].index, found[0].columns)
 
 
+@single_threaded_blas()
 def score_array(
     posterior: Posterior, cases: Cases, about: Scored, level: int, draws: Ints
 ) -> Floats:

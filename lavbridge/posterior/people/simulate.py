@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.backends.settings import whole_number
+from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
@@ -61,6 +62,7 @@ def _filled(spec: Spec, cases: Cases, sets: Iterator[Floats], cells: Bools) -> I
         yield new
 
 
+@single_threaded_blas()
 def simulate(posterior: Posterior, n_sets: int, scale: str) -> list[pd.DataFrame]:
     """Frames like the data, from evenly spaced draws."""
     return [
@@ -70,6 +72,7 @@ def simulate(posterior: Posterior, n_sets: int, scale: str) -> list[pd.DataFrame
     ]
 
 
+@single_threaded_blas()
 def impute(posterior: Posterior, m: int) -> list[pd.DataFrame]:
     """Completed copies of the data, from evenly spaced draws."""
     spec, draws = posterior.spec, distinct_draws(posterior, "m", m)
