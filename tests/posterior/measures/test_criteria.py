@@ -10,6 +10,7 @@ import lavbridge as lb
 from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.criteria import NAMES
 from lavbridge.posterior.measures.indices import deviances
+from tests.support.chosen import fit_at
 from tests.support.examples import HS
 from tests.support.measures import REGRESSION_PRIORS, regression_evidence, short_fit
 
@@ -193,3 +194,10 @@ def test_a_case_with_a_high_k_on_thinned_draws_gets_all_of_them(hs, monkeypatch)
     assert np.flatnonzero(thinned.doubtful).tolist() == [7]
     assert thinned.elpd[7] != pytest.approx(every.elpd[7])
     assert default.elpd == pytest.approx(np.where(thinned.doubtful, every.elpd, thinned.elpd))
+
+
+def test_a_covariate_that_is_an_outcome_at_level_2_has_all_its_parameters_counted():
+    """Each variable has a mean and two variances, and there are two slopes."""
+    syntax = "level: 1\n y1 ~ x1\nlevel: 2\n y1 ~~ y1\n x1 ~ w1"
+    fit = fit_at(lb.Model(syntax, lb.dataset("Demo.twolevel"), cluster="cluster"))
+    assert fit.fit_measures("npar").item() == 8
