@@ -59,3 +59,14 @@ def test_the_package_follows_its_source(launcher):
     (root / "r_helpers/R/answer.R").write_text("answer <- (\n")
     assert "R package could not be installed" in launch() and not code.exists()
     assert (root / "builds").read_text() == "built\n"
+
+
+def test_rs_probe_for_java_is_out_of_reticulates_reach_and_other_scripts_run(launcher):
+    root, launch = launcher
+    launch()
+    scripts = root / ".env/prefix/etc/conda/activate.d"
+    scripts.mkdir(parents=True)
+    for name in ("activate-r-base", "cmdstan"):
+        (scripts / f"{name}.sh").write_text(f'touch "{root}/{name}.ran"\n')
+    launch()
+    assert [path.stem for path in (*scripts.iterdir(), *root.glob("*.ran"))] == ["cmdstan"] * 2
