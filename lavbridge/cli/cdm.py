@@ -41,12 +41,11 @@ def cdm(data: Path, q: Path, q_sheet: str | None, **flags: Any) -> None:
     DATA has a column of 0 and 1 for each item. Q has a row for each item, with its name and then
     a 0 or 1 under each attribute. Both may have any format that `fit` reads.
     """
-    outputs = Outputs.taken_from(flags)
-    outputs.check(data, q)
+    outputs = Outputs.taken_from(flags, data, q)
     sample, reading = sampler(flags), taken_reading(flags)
     matrix = read_q(q, reading["encoding"], q_sheet)
     frame = read_data(data, Request(tuple(matrix.index), **reading))
     given = {name: value for name, value in flags.items() if value is not None}
     built = cdm_model(frame, matrix, **given)
-    outputs.check_model(built.spec)
+    outputs.check_model(built)
     outputs.deliver(sample(built))

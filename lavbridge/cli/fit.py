@@ -40,18 +40,16 @@ def fit(model: str, data: tuple[Path, ...], **flags: Any) -> None:
     MODEL is a file of lavaan syntax, or the syntax itself. DATA is a CSV, TSV, Excel, SPSS, Stata,
     Parquet or RDS file. Several files are imputations of one data set, and give one pooled fit.
     """
-    outputs = Outputs.taken_from(flags)
-    outputs.check(Path(model), *data)
-    sample = sampler(flags)
+    outputs, sample = Outputs.taken_from(flags, Path(model), *data), sampler(flags)
     built = _model(_syntax(model, flags.pop("model_encoding")), data, flags)
-    outputs.check_model(built.spec)
+    outputs.check_model(built)
     outputs.deliver(sample(built))
 
 
 def _syntax(model: str, encoding: str | None) -> str:
     if not os.path.exists(model):
         # A tilde that begins a path, or ends a short Windows name, is no operator.
-        if "~" in model[1:] and "\\" not in model:
+        if ("~" in model[1:] or "|" in model) and "\\" not in model:
             return model
         raise ModelError(f"There is no model file {model}.")
     try:
@@ -78,11 +76,6 @@ def _model(syntax: str, paths: tuple[Path, ...], flags: dict[str, Any]) -> Model
         raise DataError("--sample-nobs takes one covariance matrix.")
     if flags.pop("dpriors"):
         flags["priors"] = dpriors() | flags["priors"]
-    if flags["group_label"]:
-        if flags["group"] is None:
-            raise ModelError("--group-label needs --group.")
-        by_text = {str(label): label for label in frame[flags["group"]].unique()}
-        flags["group_label"] = [by_text.get(text, text) for text in flags["group_label"]]
     if flags["sample_mean"]:
         flags["sample_mean"] = pd.to_numeric(flags["sample_mean"], errors="coerce")
     if request.every_column:

@@ -10,14 +10,16 @@ from typing import Any
 import click
 import pandas as pd
 
+from lavbridge.api import Model
 from lavbridge.cli.status import Status
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import LavbridgeError
 from lavbridge.fit import Fit
-from lavbridge.model.spec import Family, Spec
+from lavbridge.model.spec import Family
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.files.atomic import replacing, writable
+from lavbridge.posterior.files.saved_data import check_rows_are_hidden
 from lavbridge.posterior.files.spreadsheet import write_csv
 from lavbridge.posterior.people.scores import scored
 
@@ -73,8 +75,9 @@ output_options = together(
 
 @dataclass(frozen=True)
 class Outputs:
-    """The values of `output_options`."""
+    """The files that a command reads, and the values of `output_options`."""
 
+    inputs: tuple[Path, ...]
     out: Path | None
     include_data: bool
     report: Path | None
@@ -88,29 +91,33 @@ class Outputs:
     quiet: bool
 
     @classmethod
-    def taken_from(cls, flags: dict[str, Any]) -> "Outputs":
-        """Remove these flags from a command's."""
-        return cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
+    def taken_from(cls, flags: dict[str, Any], *inputs: Path) -> "Outputs":
+        """Remove these flags from a command's, and find what would stop the writing."""
+        outputs = cls(inputs, **{field.name: flags.pop(field.name) for field in fields(cls)[1:]})
+        outputs._check_paths(outputs._paths)
+        if outputs.rds and not outputs.include_data:
+            raise LavbridgeError(
+                "--rds always holds the data, so it cannot honour --no-include-data."
+            )
+        return outputs
 
     @property
     def _paths(self) -> dict[str, Path]:
         return {flag: path for flag, path in vars(self).items() if isinstance(path, Path)}
 
-    def check(self, *inputs: Path) -> None:
-        """Find what would stop the writing, before any time goes into sampling."""
-        taken = {os.path.realpath(path): "an input" for path in inputs}
-        for flag, path in self._paths.items():
+    def _check_paths(self, paths: dict[str, Path]) -> None:
+        taken = {os.path.realpath(path): "an input" for path in self.inputs}
+        for flag, path in paths.items():
             target = str(writable(path))
             if target in taken:
                 raise LavbridgeError(f"--{flag} would overwrite {path}, which is {taken[target]}.")
             taken[target] = f"also given to --{flag}"
-        if self.rds and not self.include_data:
-            raise LavbridgeError(
-                "--rds always holds the data, so it cannot honour --no-include-data."
-            )
 
-    def check_model(self, spec: Spec) -> None:
-        """Find what this model cannot give, before sampling too."""
+    def check_model(self, model: Model) -> None:
+        """Find what this model cannot give, before any time goes into sampling."""
+        spec = model.spec
+        if self.out and not self.include_data:
+            check_rows_are_hidden([each.data for each in model.specs])
         if self.scores:
             scored(spec, cases_of(spec), level=1, intercepts=False)
         if self.memberships and spec.family is not Family.MIXTURE:
@@ -134,6 +141,7 @@ class Outputs:
         spare = not fit.converged and any(path.exists() for path in paths.values())
         if spare:
             paths = {flag: p.with_stem(f"{p.stem}.unconverged") for flag, p in paths.items()}
+            self._check_paths(paths)
         with ExitStack() as drafts:
             for flag, path in paths.items():
                 writers[flag](drafts.enter_context(replacing(path)))

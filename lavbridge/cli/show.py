@@ -14,6 +14,4 @@ from lavbridge.load import load
 @output_options
 def show(path: Path, **flags: Any) -> None:
     """Print the summary of a saved FIT, or write it in another form."""
-    outputs = Outputs.taken_from(flags)
-    outputs.check(path)
-    outputs.deliver(load(path))
+    Outputs.taken_from(flags, path).deliver(load(path))

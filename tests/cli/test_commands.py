@@ -89,6 +89,7 @@ def test_a_covariance_matrix_and_inline_syntax():
     ("syntax", "flags", "options"),
     [
         ("f =~ y1 + y2 + y3", "--ordered all", {"ordered": True}),
+        ("y1 | t1; y2 | t1", "--classes 2", {"classes": 2}),
         ("f =~ y1 + y2 + x", "--ordered y1,y2", {"ordered": ["y1", "y2"]}),
         (ONE_FACTOR, "--cluster school", {"cluster": "school"}),
         (
@@ -164,6 +165,8 @@ def test_a_fit_that_did_not_converge_exits_with_3_and_replaces_nothing():
     assert "fit.unconverged.nc" in fit("--draws", "30", "--out", "fit.nc").stderr
     assert Path("fit.nc").read_bytes() == earlier
     assert run("show", "fit.unconverged.nc").exit_code == 3
+    refused = run("show", "fit.unconverged.nc", "--no-include-data", "--out", "fit.nc")
+    assert refused.exit_code == 2 and "which is an input" in refused.stderr
 
 
 def test_without_r_show_works_and_doctor_says_what_to_install():

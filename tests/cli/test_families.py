@@ -66,10 +66,14 @@ def test_a_mistake_is_named(arguments, message):
     assert done.exit_code == 2 and message in done.stderr
 
 
-def test_scores_that_the_model_lacks_are_refused_before_sampling(monkeypatch):
+def test_outputs_that_cannot_be_given_are_refused_before_sampling(monkeypatch):
     monkeypatch.delattr(lb.Model, "sample")
     done = run("fit", "y1 ~ y2", "people.csv", "--scores", "scores.csv")
     assert done.exit_code == 2 and "no latent variable" in done.stderr
+    imputed()[0].drop(index=3).to_csv("imputed1.csv")
+    imputed()[1].drop(index=3).to_csv("imputed2.csv")
+    done = fit("imputed", "--no-include-data", "--out", "fit.nc")
+    assert done.exit_code == 2 and "cannot hide" in done.stderr
 
 
 @pytest.mark.parametrize(

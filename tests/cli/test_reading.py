@@ -1,5 +1,6 @@
 """A file as people save it gives the clean file's numbers, or a message that names the cause."""
 
+import tracemalloc
 import unicodedata
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyreadstat
 import pytest
 
 from lavbridge import DataError
-from lavbridge.cli.reading import read_data
+from lavbridge.cli.reading import read_data, sheets
 from lavbridge.cli.reading.request import Request
 from tests.support.r import r
 
@@ -189,7 +190,32 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, suffix):
         read(written(tmp_path, CSV, f"data.{suffix}"))
 
 
-def test_decimals_read_in_bulk_keep_their_rows_codes_and_checks(tmp_path):
+@pytest.mark.parametrize("suffix", ["sav", "parquet"])
+def test_a_misspelt_name_gets_a_suggestion_although_other_columns_are_not_read(tmp_path, suffix):
+    path = tmp_path / f"data.{suffix}"
+    (pyreadstat.write_sav if suffix == "sav" else pd.DataFrame.to_parquet)(CLEAN, path)
+    with pytest.raises(DataError, match="Did you mean 'x'"):
+        read_data(path, Request(("X",)))
+
+
+def test_a_column_may_have_any_name(tmp_path):
+    path = written(tmp_path, "self,other\n+1.,2\n.5e1,TRUE\n")
+    frame = read_data(path, Request(("self", "other")))
+    assert frame.to_dict("list") == {"self": [1, 5], "other": [2, 1]}
+
+
+def test_a_wide_file_takes_little_more_memory_than_its_size(tmp_path):
+    path = written(tmp_path, "x" + ",other" * 200 + "\n" + ("1.5" + ",2.25" * 200 + "\n") * 2000)
+    tracemalloc.start()
+    try:
+        assert read_data(path, Request(("x",)))["x"].sum() == 3000
+        assert tracemalloc.get_traced_memory()[1] < 4 * path.stat().st_size
+    finally:
+        tracemalloc.stop()
+
+
+def test_numbers_read_in_batches_keep_their_rows_codes_and_checks(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "_ROWS_AT_ONCE", 4)
     path, request = tmp_path / "data.csv", Request(("x",), na=("-9.90",))
     path.write_text("id;x\n1;0,25\n2;\n3;-9,9\n4;1,125\n5;7\n6;-3,5\n")
     found = read_data(path, request)["x"]

@@ -30,6 +30,12 @@ CASES = {
         "people.csv --ordered all --std-lv --link logit",
         'people, ordered = TRUE, std.lv = TRUE, link = "logit"',
     ),
+    "gpcm": Case(
+        "f =~ v1 + v2 + v3",
+        {"ordered": True, "std_lv": True, "link": "gpcm"},
+        "people.csv --ordered all --std-lv --link gpcm",
+        'people, ordered = TRUE, std.lv = TRUE, link = "gpcm"',
+    ),
     "tails": Case(
         FACTOR,
         {"latent_dist": {"f": "student_t(4)"}},
@@ -61,12 +67,13 @@ def people(n=120):
     y = 4 * high[:, None] + rng.standard_normal((n, 3))
     u = rng.random((n, len(Q))) < np.where(high, 0.85, 0.2)[:, None]
     frame = pd.DataFrame(np.column_stack([x, y, u]), columns=["x", "y1", "y2", "y3", *Q.index])
-    frame.loc[3, ["y1", "u1"]] = np.nan
+    frame[["v1", "v2", "v3"]] = np.digitize(y + rng.normal(0, 2, y.shape), [1, 3])
+    frame.loc[[3, 7], ["y1", "u1"]] = np.nan
     return (frame * 64).round() / 64
 
 
 def imputed():
-    """`people` with its hole filled in two ways."""
+    """`people` with the holes in y1 filled in two ways."""
     return [people().fillna({"y1": value}) for value in (0.5, 3.0)]
 
 

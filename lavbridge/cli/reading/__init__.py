@@ -1,10 +1,10 @@
 """Reads the model's columns from a data file. Each format is one call to a library."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lavbridge.bridge.files import read_rds
@@ -59,15 +59,22 @@ def _read(path: Path, request: Request) -> tuple[pd.DataFrame, str]:
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    """Not by a RangeIndex, to which reticulate would add 1 if the fit is opened in R."""
+    return frame.set_axis(pd.Index(np.arange(1, len(frame) + 1)))
+
+
+def _to_read(columns: Iterable[str], request: Request) -> list[str] | None:
+    """The model's columns. If one is absent, None for all, so that the error can suggest a name."""
+    enough = set(request.names) <= set(columns) and not request.every_column
+    return list(request.names) if enough else None
 
 
 def _read_labelled(function: str, path: Path, request: Request) -> pd.DataFrame:
     """SPSS or Stata. Declared missing codes come as NaN. Groups take their value labels."""
     import pyreadstat
 
-    encoding: dict[str, Any] = {"encoding": request.encoding} if request.encoding else {}
-    frame, about = getattr(pyreadstat, function)(str(path), **encoding)
+    read = partial(getattr(pyreadstat, function), str(path), encoding=request.encoding)
+    frame, about = read(usecols=_to_read(read(metadataonly=True)[1].column_names, request))
     for name in set(request.labels) - set(request.variables):
         words = about.variable_value_labels.get(name, {})
         if words and len(set(words.values())) == len(words):
@@ -76,7 +83,9 @@ def _read_labelled(function: str, path: Path, request: Request) -> pd.DataFrame:
 
 
 def _read_parquet(path: Path, request: Request) -> pd.DataFrame:
-    frame = pd.read_parquet(path)
+    from pyarrow import parquet
+
+    frame = pd.read_parquet(path, columns=_to_read(parquet.read_schema(path).names, request))
     in_index = [name for name in frame.index.names if name in request.names and name not in frame]
     return _numbered(frame.reset_index(in_index) if in_index else frame)
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,39 +14,33 @@ from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError
 from lavbridge.model.data import label_text
 
+TEXT = "string[pyarrow]"  # compact, and matched and converted a whole column at a time
+
 _NO_LABEL = {"", "NA", "."}
-_NO_NUMBER = {"", "na", ".", "n/a", "nan", "null", "<na>", "#n/a", "#null!"}
-_TRUTH = {"true": 1.0, "false": 0.0}
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
+    ["", "na", ".", "n/a", "nan", "null", "<na>", "#n/a", "#null!"], math.nan
+)
 _OTHER = {".": ",", ",": "."}
-_PLAIN = {
-    mark: re.compile(rf"[+-]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][+-]?[0-9]+)?")
-    for mark in _OTHER
-}
-# By decimal mark: numbers with their thousands set apart, by the other mark or in a way that is never one.
+# By decimal mark: plain numbers, and those with their thousands set apart.
+_PLAIN = {mark: f"[+-]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][+-]?[0-9]+)?" for mark in _OTHER}
 _GROUPED = {
-    mark: re.compile(
-        rf"[+-]?[1-9][0-9]{{0,2}}([{other}'\u2019 \xa0\u202f][0-9]{{3}})+([{mark}][0-9]*)?"
-    )
+    mark: f"[+-]?[1-9][0-9]{{0,2}}([{other}'\u2019 \xa0\u202f][0-9]{{3}})+([{mark}][0-9]*)?"
     for mark, other in _OTHER.items()
 }
 
 
 def typed(frame: pd.DataFrame, request: Request, usual_decimal: str) -> pd.DataFrame:
     """The frame with its variables as numbers, its labels tidied and its missing cells as NaN."""
-    numeric = [name for name in frame if name in request.variables]
-    fractions = {name: _fractions(frame[name], request) for name in numeric}
-    rest = {name: frame[name].drop(fractions[name].index) for name in numeric}
-    texts = {name: _texts(rest[name], request) for name in numeric}
-    decimal = request.decimal or _decimal_mark(frame, texts, usual_decimal)
-    columns = {name: _numbers(rest[name], texts[name], decimal, request) for name in numeric}
-    for name, values in fractions.items():
-        if len(values):
-            columns[name] = pd.concat(
-                [columns[name], values.mask(values.isin(_codes(request, decimal)))]
-            )
-    for name in set(request.labels) - set(numeric):
-        columns[name] = _labels(frame[name], request)
-    return frame.assign(**columns)
+    variables = [name for name in frame if name in request.variables]
+    texts = {name: _texts(frame[name], request) for name in variables if _has_text(frame[name])}
+    decimal = request.decimal or _decimal_mark(texts.values(), usual_decimal)
+    codes, result = _codes(request, decimal), frame.copy(deep=False)
+    for name in variables:
+        values = _numbers(frame[name], texts[name], decimal) if name in texts else frame[name]
+        result[name] = values.mask(values.isin(codes)) if codes else values
+    for name in set(request.labels) - set(variables):
+        result[name] = _labels(frame[name], request)
+    return result
 
 
 def composed(text: str) -> str:
@@ -53,53 +48,31 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _fractions(series: pd.Series, request: Request) -> pd.Series:
-    """Most cells of a continuous column, read in bulk: those such as 1.25, which have one reading.
-
-    The first is left out, to show the decimal mark and to be checked against it with the rest.
-    """
-    if series.dtype == object and types.infer_dtype(series, skipna=False) == "string":
-        cells = series.astype("string[pyarrow]")
-        for mark in _OTHER:
-            plain = cells.str.fullmatch(rf"-?[0-9]+[{mark}][0-9]+") & ~cells.isin(request.na)
-            sure = cells[plain & ~cells.str.fullmatch(rf"-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")]
-            if len(sure):
-                return sure.iloc[1:].str.replace(",", ".").astype(float)
-    return pd.Series(index=series.index[:0], dtype=float)
+def _has_text(series: pd.Series) -> bool:
+    """An ordered column keeps its categories, whatever they are."""
+    return not (types.is_numeric_dtype(series) or getattr(series.dtype, "ordered", False))
 
 
-def _texts(series: pd.Series, request: Request) -> dict[str, str]:
-    """The column's distinct text cells that are not missing, each with its tidied form."""
-    if types.is_numeric_dtype(series) or getattr(series.dtype, "ordered", False):
-        return {}
-    cells = (cell for cell in series.unique() if isinstance(cell, str))
-    tidied = {cell: cell.strip().replace("\u2212", "-") for cell in cells}
-    return {
-        cell: text
-        for cell, text in tidied.items()
-        if text.lower() not in _NO_NUMBER and text not in request.na
-    }
+def _texts(series: pd.Series, request: Request) -> pd.Series:
+    """The text cells, tidied, and empty if they are a missing-value code. Any other cell is NA."""
+    if not isinstance(series.dtype, pd.StringDtype):
+        series = series.astype(object).map(lambda cell: cell if isinstance(cell, str) else None)
+    texts = series.astype(TEXT).str.strip().str.replace("\u2212", "-")
+    return texts.mask(texts.isin(request.na), "")
 
 
-def _number(text: str, decimal: str) -> float | None:
-    if _PLAIN[decimal].fullmatch(text):
-        return float(text.replace(",", "."))
-    if _GROUPED[decimal].fullmatch(text):
-        return float(re.sub(rf"[^0-9{decimal}-]", "", text).replace(",", "."))
-    return _TRUTH.get(text.lower())
-
-
-def _decimal_mark(frame: pd.DataFrame, texts: dict[str, dict[str, str]], usual: str) -> str:
+def _decimal_mark(columns: Iterable[pd.Series], usual: str) -> str:
     """The one mark that the cells use. 1,234 alone settles nothing, unless the comma is usual here."""
     proof: dict[str, str] = {}
     doubt: dict[str, str] = {}
-    for name, cells in texts.items():
-        for mark, other in _OTHER.items():
-            for cell, text in cells.items():
-                if mark in text and mark not in proof and _number(text, mark) is not None:
-                    found = proof if _number(text, other) is None else doubt
-                    if mark not in found and (found is proof or _PLAIN[mark].fullmatch(text)):
-                        found[mark] = _place(frame[name], cell)
+    for texts in columns:
+        for mark in _OTHER.keys() - proof.keys():
+            marked = texts[texts.str.contains(mark, regex=False, na=False)]
+            numbers = marked[marked.str.fullmatch(f"({_PLAIN[mark]}|{_GROUPED[mark]})")]
+            both_ways = numbers.str.fullmatch(_GROUPED[_OTHER[mark]])
+            for found, cells in ((proof, numbers[~both_ways]), (doubt, numbers[both_ways])):
+                if len(cells):
+                    found.setdefault(mark, _place(cells))
     if len(proof) == 2:
         raise DataError(
             f"It has both decimal points ({proof['.']}) and decimal commas ({proof[',']}). Use one."
@@ -113,37 +86,43 @@ def _decimal_mark(frame: pd.DataFrame, texts: dict[str, dict[str, str]], usual: 
     return mark
 
 
-def _place(series: pd.Series, cell: Any) -> str:
-    row = series.index[(series == cell).to_numpy(dtype=bool, na_value=False)][0]
-    return f"column {series.name!r}, row {row}: {cell!r}"
+def _place(cells: pd.Series) -> str:
+    return f"column {cells.name!r}, row {cells.index[0]}: {cells.iloc[0]!r}"
 
 
-def _codes(request: Request, decimal: str) -> list[float]:
-    """The missing-value codes that are numbers, so that -99 also covers -99.0."""
+def _codes(request: Request, decimal: str) -> list[str | float]:
+    """The missing-value codes, also as numbers, so that -99 covers -99.0."""
     numbers = (_number(code, decimal if decimal in code else ".") for code in request.na)
-    return [number for number in numbers if number is not None]
+    return [*request.na, *(number for number in numbers if number is not None)]
 
 
-def _numbers(series: pd.Series, texts: dict[str, str], decimal: str, request: Request) -> pd.Series:
-    codes = _codes(request, decimal)
-    if getattr(series.dtype, "ordered", False):
-        return series.mask(series.isin([*request.na, *codes]))
-    if not types.is_numeric_dtype(series):
-        positions, cells = pd.factorize(series.astype(object))
-        values = [_value(cell, texts, decimal) for cell in cells]
-        if None in values:
-            raise DataError(
-                f"In {_place(series, cells[values.index(None)])} is not a number. Recode it as "
-                "one or, if it stands for a missing value, name it with --na."
-            )
-        series = pd.Series(np.array([*values, math.nan])[positions], series.index)
-    return series.mask(series.isin(codes)) if codes else series
+def _numbers(series: pd.Series, texts: pd.Series, decimal: str) -> pd.Series:
+    """Plain numbers are converted in bulk, and the other cells once for each distinct one."""
+    plain = texts.str.fullmatch(_PLAIN[decimal], na=False).to_numpy(bool)
+    values = np.empty(len(series))
+    values[plain] = texts[plain].str.replace(",", ".").astype("float64[pyarrow]")
+    rest = texts[~plain]
+    positions, cells = pd.factorize(np.where(rest.isna(), series[~plain].astype(object), rest))
+    found = [_value(cell, decimal) for cell in cells]
+    if None in found:
+        raise DataError(
+            f"In {_place(series[~plain][positions == found.index(None)])} is not a number. "
+            "Recode it as one or, if it stands for a missing value, name it with --na."
+        )
+    values[~plain] = np.array([*found, math.nan])[positions]
+    return pd.Series(values, series.index)
 
 
-def _value(cell: Any, texts: dict[str, str], decimal: str) -> float | None:
+def _value(cell: Any, decimal: str) -> float | None:
     if isinstance(cell, str):
-        return _number(texts[cell], decimal) if cell in texts else math.nan
+        return _WORDS.get(cell.lower(), _number(cell, decimal))
     return float(cell) if types.is_number(cell) or types.is_bool(cell) else None
+
+
+def _number(text: str, decimal: str) -> float | None:
+    if re.fullmatch(_GROUPED[decimal], text):
+        text = re.sub(f"[^0-9{decimal}-]", "", text)
+    return float(text.replace(",", ".")) if re.fullmatch(_PLAIN[decimal], text) else None
 
 
 def _labels(series: pd.Series, request: Request) -> pd.Series:

@@ -4,15 +4,17 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import batched, chain, islice
+from operator import itemgetter
 from pathlib import Path
 from statistics import mode
 from typing import Any
 
 import pandas as pd
 
-from lavbridge.cli.reading.cells import composed
+from lavbridge.cli.reading.cells import TEXT, composed
 from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError, listing, suggestion
 
@@ -20,6 +22,7 @@ type Line = tuple[int, Sequence[Any]]  # a row's number in the file, and its cel
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 100
+_ROWS_AT_ONCE = 10_000
 _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|mean|average|median|sd|count|summe|gesamt|mittelwert|moyenne|totaal):?",
     re.IGNORECASE,
@@ -46,11 +49,11 @@ def read_text(path: Path, encoding: str | None, flag: str = "--encoding") -> str
 
 def read_delimited(path: Path, request: Request) -> tuple[pd.DataFrame, str]:
     """A text file's cells, and the delimiter under which a row names the most variables."""
-    text = read_text(path, request.encoding)
+    text = read_text(path, request.encoding).encode()  # StringIO would take four bytes a letter
     delimiter = request.delimiter or max(
         _DELIMITERS, key=lambda mark: _header(_lines(text, mark, strict=False), request)[0][:2]
     )
-    return _table(list(_lines(text, delimiter, strict=True)), request), delimiter
+    return _table(_lines(text, delimiter, strict=True), request, TEXT), delimiter
 
 
 def read_excel(path: Path, request: Request) -> pd.DataFrame:
@@ -63,7 +66,7 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
                 f"It has no sheet {request.sheet!r}.{suggestion(request.sheet, lines)} "
                 f"Its sheets are {listing(lines)}."
             )
-        return _table(lines[request.sheet], request)
+        return _table(lines[request.sheet], request, object)
     scores = {name: _header(rows, request)[0] for name, rows in lines.items()}
     whole = [name for name, score in scores.items() if score[0] == len(request.names) and score[1]]
     if len(whole) > 1 and not request.names:
@@ -72,11 +75,11 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
         raise DataError(
             f"The sheets {listing(whole)} all have the model's variables. Pick one with --sheet."
         )
-    return _table(lines[max(scores, key=scores.__getitem__)], request)
+    return _table(lines[max(scores, key=scores.__getitem__)], request, object)
 
 
-def _lines(text: str, delimiter: str, *, strict: bool) -> Iterator[Line]:
-    stream = io.StringIO(text if strict else text[: 2**20], newline="")
+def _lines(text: bytes, delimiter: str, *, strict: bool) -> Iterator[Line]:
+    stream = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
     number = 1
     try:
@@ -116,59 +119,74 @@ def _first_full_row(lines: list[Line]) -> tuple[tuple[int, int, int], int]:
     return (0, width, 0), next(full, 0)
 
 
-def _table(lines: list[Line], request: Request) -> pd.DataFrame:
-    """The rows under the header, without the blank ones."""
-    lines = [line for line in lines if any(str(cell).strip() for cell in line[1])]
-    if not lines:
+def _first_filled(cells: Sequence[Any]) -> str:
+    for cell in cells:
+        if text := str(cell).strip():
+            return text
+    return ""
+
+
+def _table(lines: Iterable[Line], request: Request, dtype: Any) -> pd.DataFrame:
+    """The rows under the header, without the blank ones. Other columns' cells are not kept."""
+    lines = (line for line in lines if _first_filled(line[1]))
+    top = list(islice(lines, _HEADER_WITHIN))
+    if not top:
         raise DataError("It is empty.")
-    score, position = _header(lines, request)
-    header, body = _names(lines[position][1]), lines[position + 1 :]
+    score, position = _header(top, request)
+    header = _names(top[position][1])
     if not score[1]:
         raise DataError(
             f"No row near its top names any of {listing(request.names)}. It needs a header row; "
-            f"row {lines[position][0]} has {listing(repr(name[:20]) for name in header)}."
+            f"row {top[position][0]} has {listing(repr(name[:20]) for name in header)}."
         )
-    if not body:
-        raise DataError("It has no rows under its header.")
-    _check_widths(header, body)
-    _check_for_summaries(body)
+    if score[0] < len(request.names):
+        return pd.DataFrame(columns=header)  # enough to say which name is absent
     kept = [
         j
         for j, name in enumerate(header)
         if (name or not (j or request.names)) and (request.every_column or name in request.names)
     ]
-    if score[0] < len(request.names):
-        return pd.DataFrame(columns=header)  # enough to say which name is absent
-    rows = [[cells[j] for j in kept] for _, cells in body]
-    return pd.DataFrame(rows, [number for number, _ in body], [header[j] for j in kept], object)
+    body = _without_summaries(_of_one_width(header, chain(top[position + 1 :], lines)))
+    pick, names, parts = itemgetter(*kept), [header[j] for j in kept], []
+    for batch in batched(((number, pick(cells)) for number, cells in body), _ROWS_AT_ONCE):
+        numbers, rows = map(list, zip(*batch, strict=True))
+        parts.append(pd.DataFrame(rows, numbers, names, dtype))
+    if not parts:
+        raise DataError("It has no rows under its header.")
+    return pd.concat(parts)
 
 
-def _check_widths(header: list[str], body: list[Line]) -> None:
-    """A row of another width may have its values under the wrong names."""
-    named = max(j for j, name in enumerate(header) if name) + 1
-    # A delimiter may end the header or every row, as long as the rows agree.
-    widths = {len(cells) for _, cells in body}
-    if len(widths) == 1 and min(widths) >= named:
-        extra = (cell for _, cells in body for cell in cells[len(header) :])
-        if not any(cell.strip() for cell in extra):
-            return
-    for number, cells in body:
-        if len(cells) != len(header):
+def _of_one_width(header: list[str], body: Iterable[Line]) -> Iterator[Line]:
+    """A row of another width may have its values under the wrong names.
+
+    A delimiter may end the header or every row, as long as the rows agree.
+    """
+    named, width = max(j for j, name in enumerate(header) if name) + 1, len(header)
+    first = None
+    for line in body:
+        first, cells = first or line, line[1]
+        if len(cells) != len(first[1]) or len(cells) < named or _first_filled(cells[width:]):
+            number, cells = line if len(first[1]) == width else first
             advice = (
                 "Remove any notes from the table, and give each row a cell for every column."
-                if len(cells) < len(header)
+                if len(cells) < width
                 else "Quote values that hold the delimiter, and name every column, R's row names too."
             )
             raise DataError(
-                f"Row {number} has {len(cells)} cell(s), but the header has {len(header)}. {advice}"
+                f"Row {number} has {len(cells)} cell(s), but the header has {width}. {advice}"
             )
+        yield line
 
 
-def _check_for_summaries(body: list[Line]) -> None:
-    """A row of totals would pass for one more person. A word that recurs is a label like any other."""
-    for number, cells in body[:1] + body[-5:]:
-        j, word = next((j, name) for j, name in enumerate(_names(cells)) if name)
-        if _SUMMARY.fullmatch(word) and sum(other[j] == cells[j] for _, other in body) == 1:
+def _without_summaries(body: Iterable[Line]) -> Iterator[Line]:
+    """A first or late row of totals would pass for a person. A word that recurs is just a label."""
+    rows_of = defaultdict(list)
+    for position, line in enumerate(body):
+        if _SUMMARY.fullmatch(word := _first_filled(line[1])):
+            rows_of[word].append((position, line[0]))
+        yield line
+    for word, ((place, number), *others) in rows_of.items():
+        if not others and (place == 0 or place > position - 5):
             raise DataError(
                 f"Row {number} begins with {word!r}, so it seems to summarize the others. Remove it."
             )

@@ -21,6 +21,7 @@ _ARVIZ_GROUPS = ("posterior", "sample_stats", "prior", "sample_stats_prior")
 
 def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     """Write a fit to one file."""
+    import h5netcdf
     import xarray as xr
 
     if not isinstance(include_data, bool | np.bool_):
@@ -37,6 +38,9 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     )
     theirs = to_arviz(posterior).children
     groups = {name: theirs[name].to_dataset() for name in _ARVIZ_GROUPS if name in theirs}
+    main = "prior" if posterior.sample.prior_only else "posterior"
+    draws = groups[main].data_vars.variables
+    groups[main] = groups[main].drop_vars(draws)
     compressed = {
         name: {"zlib": True} for name in ours if str(name).endswith(("record", "case_values"))
     }
@@ -44,6 +48,11 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
         xr.DataTree.from_dict(groups | {_GROUP: ours}).to_netcdf(
             draft, engine="h5netcdf", encoding={f"/{_GROUP}": compressed}
         )
+        # Each parameter is a variable, and xarray takes four times as long to write one.
+        with h5netcdf.File(draft, "a") as file:
+            group = file[main]
+            for name, variable in draws.items():
+                group.create_variable(name, variable.dims, data=variable.values)
 
 
 def read(path: PathLike) -> Posterior:

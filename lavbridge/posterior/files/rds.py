@@ -1,9 +1,12 @@
 """A fit for someone who has only R, lavaan and posterior."""
 
+from typing import Any
+
 import numpy as np
 
 from lavbridge.bridge.files import write_rds
-from lavbridge.posterior.beside_lavaan import to_r, why_not_lavaan
+from lavbridge.errors import DataError, ModelError
+from lavbridge.posterior.beside_lavaan import to_r
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.atomic import PathLike, replacing
@@ -16,11 +19,12 @@ def write(posterior: Posterior, path: PathLike) -> None:
     draws, table = posterior.frame(), parameters(posterior, False, 0.95, "eti")
     table["group_label"] = ["" if label is None else str(label) for label in table["group_label"]]
     chains = draws.to_numpy().reshape(*posterior.values.shape[:2], -1)
+    lavaan, not_lavaan = _lavaan_object(posterior)
     about = {
         "converged": not problems(posterior),
         "problems": np.array(problems(posterior), dtype=str),
         "prior_only": posterior.sample.prior_only,
-        "not_lavaan": why_not_lavaan(posterior),
+        "not_lavaan": not_lavaan,
         "n_imputations": len(posterior.parts),
         "syntax": posterior.spec.layout.syntax,
         "backend": posterior.sample.backend,
@@ -28,5 +32,12 @@ def write(posterior: Posterior, path: PathLike) -> None:
         "versions": versions(posterior),
     }
     with replacing(path) as draft:
-        lavaan = None if about["not_lavaan"] else to_r(posterior)
         write_rds(draft, lavaan, table, chains, tuple(draws.columns), about)
+
+
+def _lavaan_object(posterior: Posterior) -> tuple[Any, str]:
+    """Or why there is none. The table and the draws do not depend on lavaan's consent."""
+    try:
+        return to_r(posterior), ""
+    except (ModelError, DataError) as error:
+        return None, str(error)

@@ -25,6 +25,7 @@ from lavbridge.posterior.files.labels import to_json, untagged
 from lavbridge.posterior.files.saved_data import (
     DATA_DIMENSIONS,
     Arrays,
+    check_rows_are_hidden,
     data_from,
     data_record,
 )
@@ -92,6 +93,8 @@ def dimensions(array_name: str) -> tuple[str, ...]:
 
 def pack(posterior: Posterior, include_data: bool = True) -> tuple[str, Arrays]:
     """A record in JSON, and some arrays. `values` has a column for each of the record's `rows`."""
+    if not include_data:
+        check_rows_are_hidden([part.spec.data for part in posterior.parts])
     record, arrays = (_pack_pooled if posterior.imputed else _pack_one)(posterior, include_data)
     return json.dumps(to_json(record), allow_nan=False), arrays
 
@@ -186,12 +189,12 @@ def _unpack_one(record: Mapping[str, Any], arrays: Arrays) -> LoadedPosterior:
         **record["run"],
     )
     posterior = LoadedPosterior(spec, sample, record["versions"])
-    changed = [
+    altered = [
         spec.rows[k].name
         for k, column in column_of.items()
         if not _same(posterior.values[..., k], values[..., column])
     ]
-    _refuse(changed, "draws")
+    _refuse(altered, "draws")
     return posterior
 
 

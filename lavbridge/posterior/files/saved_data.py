@@ -1,6 +1,6 @@
 """The data's part of a saved fit: always their description, and the rows unless left out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -58,9 +58,6 @@ def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]
     }
     arrays = {name: getattr(about, name) for name in _SUMMARIES}
     cases = rows_if_any(data)
-    only_moments = (
-        cases is None and not isinstance(data, DataLeftOut) and not _follow_from(about, data)
-    )
     if cases is not None and include_rows:
         record["index"] = index_record(cases.index)
         if cases.cluster_labels is not None:
@@ -70,9 +67,7 @@ def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]
             "case_group": cases.group,
             "case_cluster": cases.cluster,
         }
-    elif cases is not None or (only_moments and not include_rows):
-        _check_rows_are_hidden(data)
-    elif only_moments:
+    elif include_rows and _has_more_than_description(data):
         arrays |= {f"moments_{name}": array for name, array in vars(data.moments).items()}
         arrays["moments_observed"] = data.moments.observed.astype(np.uint8)
     return record, {name: array for name, array in arrays.items() if array is not None}
@@ -108,9 +103,14 @@ def data_from(record: Mapping[str, Any], arrays: Arrays) -> Data:
     )
 
 
-def _follow_from(about: Description, data: Data) -> bool:
-    """Whether the description gives the moments back. Those of data too large for memory may not."""
-    return not about.incomplete.any() and bool(_moments_from(about, data.names, data.has_means))
+def _has_more_than_description(data: Data) -> bool:
+    """Whether there are rows, or moments that it does not give back, as of data too large for memory."""
+    about = data.description
+    return not isinstance(data, DataLeftOut) and (
+        data.cases is not None
+        or bool(about.incomplete.any())
+        or _moments_from(about, data.names, data.has_means) is None
+    )
 
 
 def _moments_from(about: Description, names: tuple[str, ...], has_means: bool) -> Moments | None:
@@ -128,7 +128,28 @@ def _moments_from(about: Description, names: tuple[str, ...], has_means: bool) -
         return None
 
 
-def _check_rows_are_hidden(data: Data) -> None:
+def check_rows_are_hidden(sets: Sequence[Data]) -> None:
+    """Refuse data, or their imputations, whose description alone would give rows away."""
+    for data in filter(_has_more_than_description, sets):
+        _check_counts(data)
+    first, *others = map(rows_if_any, sets)
+    if first is None:
+        return
+    imputed = np.zeros(first.values.shape, bool)
+    for cases in others:
+        if cases is not None and cases.values.shape == imputed.shape:
+            imputed |= np.abs(cases.values - first.values) > 0
+    # If one cell alone differs by d, its column's cross-products differ by d times its row.
+    for name, rows in zip(sets[0].names, imputed.T, strict=True):
+        if (np.bincount(first.group[rows]) == 1).any():
+            raise DataError(
+                f"include_data=False cannot hide these data: the imputations of {name!r} differ in "
+                "only one row of a group, which their covariances would give away. "
+                "Share parameters() or draws() instead."
+            )
+
+
+def _check_counts(data: Data) -> None:
     counts = np.diagonal(data.description.n_observed, axis1=1, axis2=2)
     if data.description.n_clusters is not None:
         counts = np.minimum(counts, data.description.n_clusters[:, None])

@@ -1,18 +1,15 @@
 """Tables as CSV that a spreadsheet can open without running any of it."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lavbridge.posterior.files.atomic import PathLike, replacing
 
-
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table. `op` stays as it is: `=~` is lavaan's word, and computes nothing."""
     safe = table.apply(lambda x: x if x.name == "op" or x.dtype.kind in "biuf" else x.map(_as_text))
-    safe = safe.rename(columns=_as_text)
-    with replacing(path) as draft:
-        safe.to_csv(draft, index=False, encoding="utf-8", lineterminator="\r\n")
+    safe.rename(columns=_as_text).to_csv(path, index=False, lineterminator="\r\n")
 
 
 def _as_text(cell: Any) -> Any:

@@ -4,13 +4,14 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import lavbridge as lb
 from lavbridge.posterior.files import saved
 from lavbridge.r_front import estimates
-from tests.support.fronts import CASES, in_python
+from tests.support.fronts import CASES, FACTOR, SAMPLING, imputed, in_python
 from tests.support.saved import assert_same, small_fit
 
 
@@ -43,10 +44,23 @@ def test_without_the_data_the_estimates_come_back(name, tmp_path):
         loaded.classes() if name == "classes" else loaded.scores()
 
 
+def test_imputations_that_would_give_a_row_away_are_refused(tmp_path):
+    """Two sets of cross-products that differ through one cell differ by a multiple of its row."""
+    first, second = (frame[["y1", "y2", "y3"]] for frame in imputed())
+    second.loc[7] = first.loc[7]
+    np.testing.assert_allclose(
+        (second.T @ second - first.T @ first)["y1"][1:] / 2.5, first.loc[3][1:]
+    )
+    with pytest.warns(lb.ConvergenceWarning):
+        fit = lb.sem(FACTOR, [first, second], **SAMPLING)
+    with pytest.raises(lb.DataError, match="'y1' differ in only one row"):
+        fit.save(tmp_path / "fit.nc", include_data=False)
+
+
 def test_only_what_the_first_format_could_hold_is_saved_in_it():
     """Its reader refuses a later version, and an option that it does not know."""
     records = {name: json.loads(saved.pack(in_python(name)._posterior)[0]) for name in CASES}
-    assert [name for name in CASES if records[name]["format_version"] == 1] == ["logit"]
+    assert [name for name in CASES if records[name]["format_version"] == 1] == ["logit", "gpcm"]
     assert not {"classes", "class_covariates", "latent_dist"} & set(records["logit"]["options"])
 
 
@@ -63,6 +77,7 @@ def test_moments_with_holes_stand_in_for_rows_that_were_never_in_memory(tmp_path
 
 SHOWN = {
     "logit": ["logit link", "Thresholds"],
+    "gpcm": ["gpcm link", "Loadings"],
     "tails": ["f: student_t(4)", "Loadings"],
     "classes": ["latent classes", "class ~ x", "ntropy"],
     "imputed": ["Number of imputations", "Loadings"],

@@ -5,6 +5,9 @@ import subprocess
 import numpy as np
 import pandas as pd
 
+import lavbridge as lb
+from tests.support.examples import HS, holzinger
+from tests.support.r import r
 from tests.support.saved import small_fit
 
 KINDS = ("groups", "ordinal", "levels", "moments")
@@ -34,3 +37,11 @@ def test_the_three_parts_agree_with_the_fit_in_a_fresh_r(tmp_path):
         table = pd.read_csv(tmp_path / f"{kind}.rds.table")
         assert len(table) == small_fit(kind).parameters()["free"].sum()
         np.testing.assert_allclose(table[["est", "se"]], table[["mean", "sd"]], rtol=1e-8)
+
+
+def test_data_that_lavaan_refuses_still_give_the_table_and_the_draws(tmp_path):
+    fit = lb.Model(HS, holzinger().head(7)).sample_prior(draws=10, seed=1)
+    fit.to_rds(tmp_path / "fit.rds")
+    found = r("readRDS(path)[c('lavaan', 'not_lavaan', 'parameters')]", path=f"{tmp_path}/fit.rds")
+    assert found["lavaan"] is None and "lavaan cannot build" in found["not_lavaan"]
+    np.testing.assert_allclose(found["parameters"]["mean"], fit.parameters()["mean"])
