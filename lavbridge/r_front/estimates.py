@@ -10,7 +10,6 @@ from lavbridge.arrays import Floats
 from lavbridge.model.data import label_text
 from lavbridge.model.table import Role
 from lavbridge.posterior import summary, tables
-from lavbridge.posterior.beside_lavaan import why_not_lavaan
 from lavbridge.posterior.families.base import Trait
 
 
@@ -29,8 +28,6 @@ def about(fit: lb.Fit) -> dict[str, Any]:
         "cluster": options.cluster,
         "group_labels": [label_text(label) for label in groups],
         "text_groups": all(isinstance(label, str) for label in groups),
-        "n_imputations": len(fit._posterior.parts),
-        "not_lavaan": why_not_lavaan(fit._posterior),
         "lavaans_rows": all(row.role is not Role.AUXILIARY for row in spec.rows),
         "group_kind": fit._posterior.family.groups[0],
     }

@@ -13,13 +13,13 @@ type Record = Mapping[str, Any]
 
 
 def as_frame(frame: Record | None) -> pd.DataFrame | None:
-    """Its rows count from 1, as in R."""
+    """Its rows count from 1, as in R. On the way back, reticulate would add 1 to a RangeIndex."""
     if frame is None:
         return None
     n, columns = frame["n"], frame["columns"]
     result = pd.DataFrame(
         {j: _column(column, n) for j, column in enumerate(columns)},
-        pd.RangeIndex(1, n + 1),
+        pd.Index(np.arange(1, n + 1)),
         copy=False,
     )
     result.columns = pd.Index([column["name"] for column in columns])

@@ -8,10 +8,8 @@ import numpy as np
 
 import lavbridge as lb
 from lavbridge.arrays import Floats
-from lavbridge.posterior.measures import comparison
+from lavbridge.posterior.measures import comparison, loo
 from lavbridge.posterior.measures.blavaan_indices import blavaan_indices, chosen_deviances
-
-_CASES_AT_ONCE = 256
 
 
 def shares_above(observed: Floats, replicated: Floats) -> Floats:
@@ -34,22 +32,25 @@ def fit_measures(fit: lb.Fit, names: list[str] | None) -> dict[str, Any]:
     return {"values": {name: float(value) for name, value in found.items()}, "notes": notes}
 
 
+def pointwise_loo(fit: lb.Fit, draws: int | None) -> dict[str, Any]:
+    """What `Fit.loo` is made from, with its warnings."""
+    found = loo.pointwise(fit._posterior, draws)
+    loo.warn_of_simulation_error(fit._posterior)
+    loo.warn_of_high_k(fit._posterior, found)
+    return found._asdict()
+
+
+def pointwise_waic(fit: lb.Fit, draws: int | None) -> dict[str, Any]:
+    """The same without Pareto k, which takes most of the time."""
+    found = loo.pointwise(fit._posterior, draws, every_k=False)
+    loo.warn_of_simulation_error(fit._posterior)
+    return {"lppd": found.lppd, "variance": found.variance, "n_draws": found.n_draws}
+
+
 def log_likelihood(fit: lb.Fit) -> Floats:
-    """Shaped (draw, case), one chain after another."""
+    """Shaped (draw, case), for the package loo to smooth by itself."""
+    fit._posterior.require_one_data_set("An argument of loo::loo", "each has its own weights")
     return fit.log_likelihood().to_numpy()
-
-
-def relative_efficiency(log_likelihood: Floats) -> Floats:
-    """loo's `r_eff` for values shaped (iteration, chain, case). loo itself takes a case at a time."""
-    from arviz_stats.base import array_stats
-
-    found = []
-    for start in range(0, log_likelihood.shape[2], _CASES_AT_ONCE):
-        part = log_likelihood[..., start : start + _CASES_AT_ONCE].T
-        # A cluster's likelihood can underflow, and scaling a case changes nothing here.
-        scaled = np.exp(part - part.max(axis=(1, 2), keepdims=True))
-        found.append(array_stats.ess(scaled, method="mean", relative=True))
-    return np.nan_to_num(np.concatenate(found), nan=1.0)
 
 
 def compare(fit: lb.Fit, other: lb.Fit) -> dict[str, Any]:

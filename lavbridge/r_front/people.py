@@ -12,7 +12,8 @@ from lavbridge.density.patterns import cases_of
 from lavbridge.model.data import Cases, label_text
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.fitted import fitted_responses
-from lavbridge.posterior.people import frames, layers, mixing, scores, simulate, unseen
+from lavbridge.posterior.nodes import modelled, ordinal_nodes
+from lavbridge.posterior.people import frames, scores, simulate, unseen
 from lavbridge.r_front.frames import Record, as_frame, refuse_nominal
 
 _MOST_BYTES = 2**31  # of one result, which R then copies
@@ -36,7 +37,7 @@ def _check_size(n_numbers: int, advice: str) -> None:
 
 def _all_draws(fit: lb.Fit, numbers_a_draw: int) -> Any:
     """The numbers of the draws within one imputation."""
-    n = fit._posterior.values[..., 0].size
+    n = fit._posterior.n_draws
     _check_size(n * numbers_a_draw, "Give fewer rows as newdata, or fit with a smaller sample=.")
     return np.arange(n // len(fit._posterior.parts))
 
@@ -90,14 +91,14 @@ def missing_cells(fit: lb.Fit, frame: Record | None) -> dict[str, Any]:
     spec, parts = fit._posterior.spec, _cases(fit, frame)
     names = spec.graph.observed
     each = [np.isnan(cases.values[:, spec.data.columns(names)]) for _, cases in parts]
-    holes = np.all(each, axis=0) & layers.modelled(spec, parts[0][1].group)
+    holes = np.all(each, axis=0) & modelled(spec, parts[0][1].group)
     if not holes.any():
         raise lb.DataError("The data have no missing cells.")
-    draws, ordinal = _all_draws(fit, int(holes.sum())), layers.ordinal_nodes(spec)
+    draws, ordinal = _all_draws(fit, int(holes.sum())), ordinal_nodes(spec)
     cells = [
         (nodes[0][:, : len(names)] + ordinal)[holes]
         for part, cases in parts
-        for nodes in unseen.node_draws(part, unseen.reported_values(part, draws), cases, "response")
+        for nodes in unseen.node_draws(part, part.reported_draws(draws), cases, "response")
     ]
     labels = _labels(parts[0][1].index) or range(1, len(holes) + 1)
     return {
@@ -126,7 +127,7 @@ def sample_data(fit: lb.Fit, n_sets: int, scale: str) -> dict[str, Any]:
     """The sets of `Fit.simulate`, and each case's group."""
     cases = cases_of(fit._posterior.parts[0].spec)
     _check_size(n_sets * cases.values.size, "Ask for fewer data sets with nrep=.")
-    sets = _replicates(fit, mixing.spaced(fit._posterior, n_sets), scale)
+    sets = _replicates(fit, fit._posterior.spaced(n_sets), scale)
     return {"sets": list(sets), "group": cases.group}
 
 

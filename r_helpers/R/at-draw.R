@@ -29,7 +29,7 @@ lavaan_pairs <- function(object) {
   }
 }
 
-# The same for a model that lavaan cannot hold. The objects have the data and the table, and no more.
+# The same for a fit that lavaan cannot hold. The objects have the data and the table, and no more.
 data_pairs <- function(object) {
   about <- object$about
   found <- ask(object, "observed_data")
@@ -45,7 +45,7 @@ data_pairs <- function(object) {
   at <- function(values, draw) {
     data@X <- lapply(cases, function(i) unname(values[i, , drop = FALSE]))
     stand_in <- lavaan_stand_in("lavbridge_draw")
-    delayedAssign("whole", fail("This discFUN needs more than fit@Data and fit@ParTable. ", about$not_lavaan),
+    delayedAssign("whole", fail("This discFUN needs more than fit@Data and fit@ParTable. ", why_not_lavaan(object)),
                   assign.env = stand_in)
     table <- c(rows, list(est = parameters[draw, ]))
     list2env(list(Data = data, ParTable = table, version = attr(stand_in, "version")), stand_in)

@@ -56,9 +56,7 @@ neff_ratio.lavbridge <- function(object, ...) {
 }
 
 plot.lavbridge <- function(x, pars = NULL, plot.type = "trace", showplot = TRUE, ...) {
-  if (!requireNamespace("bayesplot", quietly = TRUE)) {
-    fail('plot() needs bayesplot: install.packages("bayesplot").', kind = "setup")
-  }
+  needs_package("bayesplot", "plot()")
   types <- sub("^mcmc_", "", grep("^mcmc_", getNamespaceExports("bayesplot"), value = TRUE))
   plot.type <- one_of(plot.type, sort(grep("^(nuts|recover)", types, value = TRUE, invert = TRUE)))
   pars <- parameter_numbers(x, pars)

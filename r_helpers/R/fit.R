@@ -12,28 +12,28 @@ lavaan_stand_in <- function(class) {
 }
 
 new_fit <- function(handle, call = NULL, dp = NULL, levels = list()) {
-  parts <- list(
-    handle = handle, packed = python("pack", fit = handle), about = python("about", fit = handle),
-    call = call, dp = dp, levels = levels, cache = new.env(parent = emptyenv())
-  )
-  list2env(parts, lavaan_stand_in("lavbridge"))
+  parts <- list(packed = python("pack", fit = handle), call = call, dp = dp, levels = levels)
+  with_handle(list2env(parts, lavaan_stand_in("lavbridge")), handle)
 }
 
+with_handle <- function(object, handle) {
+  about <- python("about", fit = handle)
+  list2env(list(handle = handle, about = about, cache = new.env(parent = emptyenv())), object)
+}
+
+# After readRDS(), only the bytes count: what was computed before may be another version's.
 check_fit <- function(object) {
   if (!inherits(object, "lavbridge")) {
     fail("This needs a fit from bcfa(), bsem(), bgrowth(), blavaan(), bcdm() or lb_load().")
   }
-  invisible(object)
-}
-
-as_python <- function(object) {
-  check_fit(object)
   r_front()
   if (reticulate::py_is_null_xptr(object$handle)) {
-    object$handle <- python("unpack", packed = object$packed)
+    with_handle(object, python("unpack", packed = object$packed))
   }
-  object$handle
+  object
 }
+
+as_python <- function(object) check_fit(object)$handle
 
 ask <- function(.object, .name, ...) python(.name, fit = as_python(.object), ...)
 
@@ -46,7 +46,7 @@ remembered <- function(object, key, value) {
 as_lavaan <- function(object) {
   if (inherits(object, "lavbridge_draw")) return(object$whole)
   if (isS4(object) && is(object, "lavaan")) return(object)
-  remembered(object, paste("lavaan", getNamespaceVersion("lavaan")), {
+  remembered(object, "lavaan", {
     on.exit(exchange$value <- NULL)
     ask(object, "give_lavaan")
     exchange$value
@@ -72,8 +72,12 @@ nobs.lavbridge <- function(object, ...) object$about$n_cases
 
 n_draws <- function(object) object$about$n_chains * object$about$n_iterations
 
-# Whether a lavaan object could stand for the fit. A fit that an earlier version kept says nothing.
-suits_lavaan <- function(object) !nzchar(object$about$not_lavaan %||% "")
+# Why no lavaan object stands for the fit, be it for the model or for the data; "" if one does.
+why_not_lavaan <- function(object) {
+  tryCatch({as_lavaan(object); ""}, lavbridge_error = conditionMessage)
+}
+
+suits_lavaan <- function(object) !nzchar(why_not_lavaan(object))
 
 lb_imputations <- function(object) {
   lapply(ask(object, "imputations"), new_fit, dp = object$dp, levels = object$levels)

@@ -1,11 +1,13 @@
-ppmc <- function(object, thin = 1, fit.measures = c("srmr", "chisq"), discFUN = NULL,
+ppmc <- function(object, thin = NULL, fit.measures = c("srmr", "chisq"), discFUN = NULL,
                  conditional = FALSE) {
   no_other_arguments("ppmc", conditional = conditional, .fixed = list(conditional = FALSE))
   about <- check_fit(object)$about
   if (is.null(discFUN) && !suits_lavaan(object)) {
-    fail("ppmc() needs a discFUN of the data here, as lavaan's fit measures do not apply. ", about$not_lavaan)
+    fail("ppmc() needs a discFUN of the data here, as lavaan's fit measures do not apply. ", why_not_lavaan(object))
   }
   functions <- discrepancy_functions(discFUN, fit.measures)
+  # lavaan's measures take two calls to it a draw, and 1,000 draws give a p-value to within 0.03.
+  thin <- thin %||% if (is.null(discFUN)) max(1, about$n_iterations %/% ceiling(1000 / about$n_chains)) else 1
   kept <- seq(1L, about$n_iterations, by = whole_count(thin, about$n_iterations))
   draws <- as.vector(outer(kept, (seq_len(about$n_chains) - 1L) * about$n_iterations, "+"))
   values <- discrepancies(object, functions, draws)

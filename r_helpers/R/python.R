@@ -35,11 +35,8 @@ import_r_front <- function() {
 # Calls a function of lavbridge/r_front/, and raises its warnings and errors as R's own.
 python <- function(.name, ...) {
   arguments <- list(...)
-  reply <- keeping_random_state(with_decimal_point(r_front()$call(.name, arguments)))
-  for (raised in reply$warnings) {
-    classes <- condition_classes(raised$kind, "warning")
-    warning(warningCondition(raised$message, class = classes))
-  }
+  reply <- keeping_random_state(r_front()$call(.name, arguments))
+  for (raised in reply$warnings) warn(raised$message, kind = raised$kind)
   if (!is.null(reply$error)) fail(reply$error$message, kind = reply$error$kind)
   plain_vectors(reply$value)
 }
@@ -52,18 +49,6 @@ keeping_random_state <- function(code) {
   } else if (!is.null(globalenv()$.Random.seed)) {
     rm(".Random.seed", envir = globalenv())
   })
-  code
-}
-
-# lavaan passes numbers through text, which a decimal comma would change.
-with_decimal_point <- function(code) {
-  old <- options(OutDec = ".")
-  on.exit(options(old))
-  locale <- Sys.getlocale("LC_NUMERIC")
-  if (locale != "C") {
-    suppressWarnings(Sys.setlocale("LC_NUMERIC", "C"))
-    on.exit(suppressWarnings(Sys.setlocale("LC_NUMERIC", locale)), add = TRUE)
-  }
   code
 }
 
@@ -84,6 +69,16 @@ condition_classes <- function(kind, type) {
 
 fail <- function(..., kind = "model") {
   stop(errorCondition(paste0(...), class = condition_classes(kind, "error")))
+}
+
+warn <- function(..., kind = "") {
+  warning(warningCondition(paste0(...), class = condition_classes(kind, "warning")))
+}
+
+needs_package <- function(name, user) {
+  if (!requireNamespace(name, quietly = TRUE)) {
+    fail(user, " needs the package ", name, ': install.packages("', name, '").', kind = "setup")
+  }
 }
 
 # Without this method, reticulate makes a corrupt data frame of one with pandas 3's text columns.

@@ -54,7 +54,7 @@ print_estimates <- function(result, object, nd) {
   old <- options(width = 10000)
   on.exit(options(old))
   cat("\nParameter Estimates:\n")
-  if (isFALSE(object$about$lavaans_rows)) return(print_sections(result, object, nd))
+  if (!object$about$lavaans_rows) return(print_sections(result, object, nd))
   print(nd = nd, structure(
     result,
     class = c("lavaan.parameterEstimates", "lavaan.data.frame", "data.frame"), header = FALSE,

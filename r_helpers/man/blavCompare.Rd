@@ -8,6 +8,6 @@
 \usage{blavCompare(object1, object2, ...)}
 \arguments{
   \item{object1, object2}{Fits.}
-  \item{\dots}{Arguments of \code{loo::loo}.}
+  \item{\dots}{As for \code{loo::loo} on a \link[=lavbridge-class]{fit}.}
 }
 \value{Invisibly, a list with \code{bf}, \code{loo}, \code{diff_loo}, \code{waic} and \code{diff_waic}.}

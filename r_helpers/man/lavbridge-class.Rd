@@ -42,6 +42,9 @@ as_python(object)
       \code{dic}, \code{p_dic}, \code{waic}, \code{p_waic}, \code{se_waic}, \code{looic},
       \code{p_loo}, \code{se_loo} and \code{margloglik}, or those that are named.}
     \item{\code{as.matrix}, \code{as.array}, \code{as.data.frame}}{The draws.}
+    \item{\code{loo::loo(fit, draws = NULL)}, \code{loo::waic(fit, draws = NULL)}}{Python's results as
+      the package loo's objects. \code{draws} is the fewest to use; large data get about 1,000 by
+      default. With an argument such as \code{save_psis}, loo itself works on all the draws.}
     \item{\code{update(fit, ...)}}{Fits again with the named arguments changed.}
     \item{\code{anova}}{An error: use \code{\link{blavCompare}}.}
   }

@@ -11,7 +11,7 @@
 \title{Posterior Predictive Checks}
 \description{At each draw, applies a function to the observed data and to a replicate of them.}
 \usage{
-ppmc(object, thin = 1, fit.measures = c("srmr", "chisq"), discFUN = NULL,
+ppmc(object, thin = NULL, fit.measures = c("srmr", "chisq"), discFUN = NULL,
      conditional = FALSE)
 \method{summary}{blavPPMC}(object, discFUN = 1, dist = c("obs", "sim"),
         central.tendency = c("mean", "median", "mode"), hpd = TRUE, prob = 0.95,
@@ -24,7 +24,8 @@ ppmc(object, thin = 1, fit.measures = c("srmr", "chisq"), discFUN = NULL,
 }
 \arguments{
   \item{object, x}{A fit for \code{ppmc}, and its result for the methods.}
-  \item{thin}{Use every \code{thin}th draw of each chain.}
+  \item{thin}{Use every \code{thin}th draw of each chain. By default a \code{discFUN} gets every
+    draw, and \code{fit.measures} at least 1,000.}
   \item{fit.measures}{Names of lavaan's fit measures, used without \code{discFUN}.}
   \item{discFUN}{A function from a lavaan object to numbers, or a list of them. For the methods,
     the name or position of one.}
@@ -47,7 +48,7 @@ ppmc(object, thin = 1, fit.measures = c("srmr", "chisq"), discFUN = NULL,
   \code{fit@Data@X} is quick. Anything that needs sample statistics, such as \code{fitMeasures} or
   \code{lavResiduals}, calls lavaan twice a draw, and \code{thin} then saves time.
 
-  For a model that lavaan cannot hold, \code{discFUN} must be given, and the object has only
+  For a model or data that lavaan cannot hold, \code{discFUN} must be given, and the object has only
   \code{fit@Data} and \code{fit@ParTable}.
 }
 \value{

@@ -38,8 +38,10 @@ describe <- function(fit, name) {
 }
 found <- Map(describe, fits, names(fits))
 found$imputed$parts <- vapply(lb_imputations(fits$imputed), function(fit) as_lavaan(fit)@Data@X[[1]][4, 1], 0)
-found$waic <- lapply(fits, function(fit) suppressWarnings(loo::waic(fit))$estimates["waic", ])
-found$looic <- suppressWarnings(loo::loo(fits$imputed))$estimates["looic", 1]
+found$criteria <- suppressWarnings(lapply(fits, function(fit) {
+  c(loo::waic(fit)$estimates["waic", ], loo::loo(fit)$estimates["looic", ])
+}))
+found$pooled_weights <- refusal(loo::loo(fits$imputed, save_psis = TRUE))
 
 interrupted <- function(code) tryCatch({code; FALSE}, interrupt = function(condition) TRUE)
 found$ctrl_c <- interrupted({tools::pskill(Sys.getpid(), 2); for (i in 1:1e7) sum(i)})
@@ -92,7 +94,7 @@ def test_summaries_have_each_familys_own_rows(found):
 
 def test_each_imputations_draws_meet_its_own_data(found):
     means = np.array(found["imputed"]["observed"])[:, 0]
-    np.testing.assert_allclose(means - means[0], np.repeat([0, 2.5 / 120], 4), atol=1e-12)
+    np.testing.assert_allclose(means - means[0], np.repeat([0, 2 * 2.5 / 120], 4), atol=1e-12)
     assert found["imputed"]["parts"] == [0.5, 3]
 
 
@@ -100,11 +102,9 @@ def test_each_imputations_draws_meet_its_own_data(found):
 @pytest.mark.parametrize("name", CASES)
 def test_the_package_loo_gets_pythons_criteria(found, name):
     """Imputations count by their mean, not as more draws of one posterior."""
-    expected = in_python(name).fit_measures(["waic", "se_waic", "looic"])
-    np.testing.assert_allclose(found["waic"][name], expected[:2])
-    if name == "imputed":
-        # With 40 draws, the two smoothings differ a little.
-        assert found["looic"] == pytest.approx(expected["looic"], abs=1)
+    expected = in_python(name).fit_measures(["waic", "se_waic", "looic", "se_loo"])
+    np.testing.assert_allclose(found["criteria"][name], expected)
+    assert "not available for imputed data" in found["pooled_weights"]
 
 
 def test_ctrl_c_reaches_r_and_the_sampler_and_the_next_fit_works(found):

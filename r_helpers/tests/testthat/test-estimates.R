@@ -22,8 +22,12 @@ test_that("tables have lavaan's rows and identifying columns", {
     theirs <- parameterEstimates(as_lavaan(fit))
     expect_named(ours, setdiff(names(theirs), c("z", "pvalue")))
     expect_identical(paste(ours$lhs, ours$op, ours$rhs), paste(theirs$lhs, theirs$op, theirs$rhs))
-    expect_equal(ours$est, theirs$est, tolerance = 0.05)
+    expect_equal(ours$est[ours$op != "~*~"], theirs$est[ours$op != "~*~"])
   }
+  # lavaan takes a scale at the means, where ours is a mean over the draws.
+  loadings <- as.matrix(ordinal)[, paste0("f=~", names(items))]
+  scales <- subset(parameterEstimates(ordinal), op == "~*~")$est
+  expect_equal(scales, unname(colMeans(1 / sqrt(1 + loadings^2))))
 })
 
 test_that("standardized draws are lavaan's solution at each draw", {
@@ -55,7 +59,9 @@ test_that("summary prints blavaan's columns and returns its table", {
   r2 <- table[table$op == "r2", ]
   expect_equal(r2$est, unname(lavaan::lavInspect(two_factors, "rsquare")[r2$lhs]), tolerance = 0.02)
   expect_match(printed(base::summary(two_levels, rsquare = TRUE)), "Level 2 \\[between\\]")
-  expect_match(printed(summary(ordinal, fit.measures = TRUE)), "looic.*Thresholds")
+  # A hundred draws are too few for the measures themselves.
+  text <- suppressWarnings(printed(summary(ordinal, fit.measures = TRUE)), classes = "lavbridge_warning")
+  expect_match(text, "looic.*Thresholds")
   expect_error(summary(two_factors, bf = TRUE), "bf")
 })
 

@@ -23,7 +23,8 @@ test_that("changing a slot leaves the fit as it was", {
 test_that("data that lavaan refuses are fitted", {
   model <- paste("f =~", paste0("x", 1:9, collapse = " + "))
   fit <- suppressWarnings(quick(bcfa, model, holzinger[1:7, ], dp = dpriors(lambda = "normal(1,.5)")))
-  expect_match(printed(summary(fit)), "x9")
+  expect_match(printed(summary(fit, standardized = TRUE)), "Std.all.*x9")
+  expect_length(ppmc(fit, thin = 25, discFUN = function(at) colMeans(at@Data@X[[1]]))@PPP[[1]], 9)
   expect_error(as_lavaan(fit), class = "lavbridge_data_error")
 })
 
@@ -47,6 +48,7 @@ test_that("a fit comes back from saveRDS and from lb_save", {
   path <- withr::local_tempfile()
   saveRDS(ordinal, path)
   restored <- readRDS(path)
+  restored$about <- list() # as if another version had kept other facts
   lb_save(ordinal, path)
   for (fit in list(restored, lb_load(path))) {
     expect_same_draws(fit, ordinal)
@@ -62,4 +64,8 @@ test_that("the rest of the Python API gives data frames", {
   table <- as_python(ordinal)$irt()
   expect_type(table$item, "character")
   expect_setequal(table$item, names(items))
+  expect_identical(rownames(as_python(one_factor)$scores()), as.character(1:301))
+  expect_identical(rownames(as_python(two_groups)$scores()), as.character(seq_len(120)[-5]))
+  study <- reticulate::import("lavbridge")$power("y ~ 0.3*x", "y ~ x", n = 50L, replications = 2L, seed = 1L, cores = 1L)
+  expect_identical(study$table$parameter[1], "y~x")
 })

@@ -29,6 +29,13 @@ test_that("lavaan's measures are those of each draw and data set", {
   expect_identical(rownames(summary(default)), c("srmr", "chisq"))
 })
 
+test_that("only lavaan's measures are thinned by default", {
+  local_mocked_bindings(discrepancies = function(object, functions, draws) stop(length(draws), " draws"))
+  expect_error(ppmc(two_factors), "^1000 draws")
+  expect_error(ppmc(one_factor), "^100 draws")
+  expect_error(ppmc(two_factors, discFUN = coef), "^2000 draws")
+})
+
 test_that("ordinal, incomplete and two-level replicates get their own sample statistics", {
   for (fit in list(ordinal, two_groups, two_levels)) {
     checks <- ppmc(fit, thin = 50, discFUN = function(at) {
