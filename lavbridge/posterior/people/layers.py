@@ -13,7 +13,7 @@ from lavbridge.model.data import Cases
 from lavbridge.model.moments import sort_by_pattern
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.cases import first_rows
-from lavbridge.posterior.nodes import cuts_shape, modelled, ordinal_nodes  # noqa: F401
+from lavbridge.posterior.nodes import cuts_shape, ordinal_nodes
 
 
 @dataclass(frozen=True)

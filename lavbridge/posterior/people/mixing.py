@@ -24,9 +24,6 @@ _PILOT_ROWS, _PILOT_CLUSTERS, _PILOT_DRAWS = 100, 12, 3
 _PILOT_LENGTHS, _SWEEPS_A_LAG = (160, 640, 1920), 20
 
 
-spaced = Posterior.spaced
-
-
 @remembered
 def sweeps_needed(posterior: Posterior) -> int:
     """The lag at which no node's conditional mean remembers its past.

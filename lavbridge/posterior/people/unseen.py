@@ -20,8 +20,6 @@ from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.nodes import ordinal_nodes, outcomes
 from lavbridge.posterior.people.noise import independent, keyed
 
-reported_values = Posterior.reported_draws
-
 
 def distinct_draws(posterior: Posterior, name: str, count: int) -> Ints:
     """As many evenly spaced draws as a user's keyword asks for, of which none recurs."""
