@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, Ints
 from lavbridge.density.mode import triangular
+
+_FEW_PARAMETERS = 150  # with no more, the whole root costs less than a gradient
 
 
 def improved_root(root: Floats, u: Floats, gradients: Floats) -> tuple[Floats, float]:
@@ -15,6 +17,27 @@ def improved_root(root: Floats, u: Floats, gradients: Floats) -> tuple[Floats, f
     whitened = np.linalg.solve(root, (u - u.mean(axis=1, keepdims=True)).reshape(-1, d).T).T
     variances, axes = _fisher_metric(whitened, gradients.reshape(-1, d))
     return triangular(root @ (axes * np.sqrt(variances))), float(abs(np.log(variances)).max())
+
+
+def longest_gaps(root: Floats) -> Ints:
+    """For each row of a triangular root, the longest range of columns in which it is zero.
+
+    Groups are independent given the parameters that they share, which come with the first group.
+    So a step on many groups' parameters costs far less than the square of their number.
+    """
+    gaps = np.zeros((len(root), 2), dtype=np.int64)
+    for i in range(len(root) if len(root) > _FEW_PARAMETERS else 0):
+        row = abs(root[i, :i])
+        edges = np.concatenate([[-1], np.flatnonzero(row > 1e-6 * root[i, i]), [i]])
+        k = np.argmax(np.diff(edges))
+        gaps[i] = edges[k] + 1, edges[k + 1]
+    return gaps
+
+
+def without_gaps(root: Floats, gaps: Ints) -> Floats:
+    """The root with zeros in those ranges."""
+    column = np.arange(len(root))
+    return root * ((column < gaps[:, :1]) | (column >= gaps[:, 1:]))
 
 
 def _fisher_metric(positions: Floats, gradients: Floats) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.backends import tuning
-from lavbridge.backends.metric import improved_root
+from lavbridge.backends.metric import improved_root, longest_gaps, without_gaps
 from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.workers import Progress, run_chains
@@ -59,6 +59,8 @@ class NutsSampler(tuning.Retuning):
         unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
         starts = chain_starts(targets[0], mode, settings.chains, rngs[0])
         self._chains = [new_nuts(u, mode.root, 1.3 * len(u) ** -0.25) for u in starts]
+        self._gaps = longest_gaps(mode.root)
+        self._set_root(mode.root)
         self._advance = [
             bound(advance, *own)
             for own in zip(self._chains, self._targets, unseen, rngs[1:], strict=True)
@@ -130,9 +132,13 @@ class NutsSampler(tuning.Retuning):
         if n < 5:
             return 0.0
         root, change = improved_root(self._chains[0].root, u, gradients)
-        for chain in self._chains:
-            chain.root[:] = root
+        self._set_root(root)
         return change
+
+    def _set_root(self, root: Floats) -> None:
+        root = without_gaps(root, self._gaps)
+        for chain in self._chains:
+            chain.root[:], chain.gaps[:] = root, self._gaps
 
     def _run(self, stage: str, gains: Floats, thin: int) -> tuple[Floats, Floats, Floats]:
         shape = (len(self._chains), len(gains))
@@ -168,9 +174,7 @@ class AugmentedNutsSampler(NutsSampler):
         """The draws spread wider than the target, so the metric is its curvature after a burn-in."""
         given = self._settings.warmup
         self._adapt(2 * window if given is None else given // 2)
-        root = polish(self._targets[0], position(self._chains[0]).copy()).root
-        for chain in self._chains:
-            chain.root[:] = root
+        self._set_root(polish(self._targets[0], position(self._chains[0]).copy()).root)
         pilot = self._adapt(2 * window if given is None else given - given // 2)[0]
         self.thin = tuning.thinning(pilot, self._iteration_cost)
         if given is None and self.thin > 3:

@@ -34,6 +34,7 @@ class Nuts(NamedTuple):
     """One chain's tuning, state and work arrays, in d dimensions."""
 
     root: Floats  # (d, d), lower triangular
+    gaps: Ints  # (d, 2): a range of columns in which each row of the root is zero
     step_size: Floats  # (1,)
     lengths: Ints  # (N_LENGTHS,): each transition picks one: so many steps, or 0 for a tree
     current: Floats  # (4, d): a point, with the whitened gradient
@@ -50,7 +51,8 @@ def new_nuts(u: Floats, root: Floats, step_size: float) -> Nuts:
     """A chain at u."""
     d = u.size
     shapes = [*[(4, d)] * 3, (2, 4, d), (MAX_DEPTH + 1, 3, d), (2, 3, d), (d,), (len(STATISTICS),)]
-    tuning = np.array(root, order="C"), np.array([step_size]), np.zeros(N_LENGTHS, dtype=np.int64)
+    gaps, lengths = np.zeros((d, 2), dtype=np.int64), np.zeros(N_LENGTHS, dtype=np.int64)
+    tuning = np.array(root, order="C"), gaps, np.array([step_size]), lengths
     nuts = Nuts(*tuning, *(np.zeros(s) for s in shapes))
     nuts.current[_POSITION] = u
     return nuts
@@ -79,11 +81,18 @@ def _nothing(unseen: NothingUnseen, target: Any, u: Floats, rng: Generator) -> b
 
 
 @kernel
+def _gap(nuts: Nuts, i: int) -> tuple[int, int]:
+    return nuts.gaps[i, 0], nuts.gaps[i, 1]
+
+
+@kernel
 def _evaluate(nuts: Nuts, target: Any, point: Floats) -> None:
     point[_DENSITY, 0] = log_density(target, point[_POSITION], nuts.gradient)
     fill(point[_GRADIENT], 0.0)
     for i in range(nuts.gradient.size):
-        add_scaled(nuts.gradient[i], nuts.root[i], point[_GRADIENT], i + 1)
+        row, whitened, (first, last) = nuts.root[i], point[_GRADIENT], _gap(nuts, i)
+        add_scaled(nuts.gradient[i], row, whitened, first)
+        add_scaled(nuts.gradient[i], row[last:], whitened[last:], i + 1 - last)
 
 
 @kernel
@@ -96,7 +105,9 @@ def _leapfrog(nuts: Nuts, target: Any, point: Floats, step: float) -> None:
     d = point.shape[1]
     add_scaled(0.5 * step, point[_GRADIENT], point[_MOMENTUM], d)
     for i in range(d):
-        point[_POSITION, i] += step * dot(nuts.root[i], point[_MOMENTUM], i + 1)
+        row, momentum, (first, last) = nuts.root[i], point[_MOMENTUM], _gap(nuts, i)
+        speed = dot(row, momentum, first) + dot(row[last:], momentum[last:], i + 1 - last)
+        point[_POSITION, i] += step * speed
     _evaluate(nuts, target, point)
     add_scaled(0.5 * step, point[_GRADIENT], point[_MOMENTUM], d)
 

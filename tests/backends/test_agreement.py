@@ -6,7 +6,9 @@ import pytest
 
 import lavbridge as lb
 from lavbridge.backends import choose
+from lavbridge.backends.metric import longest_gaps
 from lavbridge.density import completions, likelihood
+from lavbridge.density.likelihood import likelihood_and_mode
 from tests.support.agreement import assert_same_posterior
 from tests.support.calibration import calibration_p_value
 from tests.support.examples import bfi
@@ -107,3 +109,11 @@ def test_a_residual_correlation_is_the_factor_that_it_stands_for():
     for backend in ("gibbs", "nuts"):
         row = model.sample(backend, seed=1).parameters().query("lhs == 'a' and rhs == 'b'").iloc[0]
         assert abs(row["mean"] - np.average(r, weights=weight)) < 4 * row["mcse"]
+
+
+def test_many_groups_agree_although_nuts_skips_the_gaps_in_their_metric():
+    data = bfi().head(2400).assign(g=np.arange(2400) % 20)
+    model = lb.Model("f =~ N1 + N2 + N3 + N4", data.dropna(), group="g", group_equal="loadings")
+    root = likelihood_and_mode(model.spec, np.random.default_rng(1))[1].root
+    assert np.ptp(longest_gaps(root), axis=1).sum() > 0.7 * np.tril(np.ones_like(root)).sum()
+    assert_same_posterior(model.sample("nuts", seed=1), model.sample("gibbs", seed=2))
