@@ -25,7 +25,7 @@ NO_RESULT = {"seconds": float("nan"), "min_ess": float("nan")}
 
 
 def fit_case(
-    case: dict, data: pd.DataFrame, arguments: argparse.Namespace, seed: int
+    case: dict, data: pd.DataFrame, backend: str, seed: int, own_priors: bool = False
 ) -> tuple[lb.Fit, float]:
     """One whole call, and its seconds. It pays for the trip to R, as a model's first fit does."""
     lavaan._remembered.cache_clear()
@@ -33,8 +33,8 @@ def fit_case(
     fit = getattr(lb, case["kind"])(
         case["syntax"],
         data,
-        priors=None if arguments.own_priors else lb.dpriors() | case["priors"],
-        backend=arguments.backend,
+        priors=None if own_priors else lb.dpriors() | case["priors"],
+        backend=backend,
         seed=seed,
         **case["options"],
     )
@@ -78,8 +78,10 @@ def measure(path: Path, arguments: argparse.Namespace) -> dict[str, object]:
     if arguments.record:
         path.write_text(json.dumps(case, indent=1))
     data = pd.read_csv(path.parent / "data" / case["data"])
-    fit_case(case, data, arguments, 0)
-    runs = [fit_case(case, data, arguments, seed) for seed in range(1, arguments.seeds + 1)]
+    _, *runs = (
+        fit_case(case, data, arguments.backend, seed, arguments.own_priors)
+        for seed in range(arguments.seeds + 1)
+    )
     tables = [fit.parameters() for fit, _ in runs]
     speed = median(
         t.loc[t["free"], "ess_bulk"].min() / s for t, (_, s) in zip(tables, runs, strict=True)
