@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Floats, Ints, batches
 from lavbridge.density.completions import Completion
 from lavbridge.density.patterns import cases_of, new_patterns
 from lavbridge.density.quadrature import refined
@@ -61,8 +61,7 @@ def prior_memberships(spec: Spec, values: Floats, x: Floats) -> Floats:
 def memberships(spec: Spec, likelihood: Mixture, values: Floats) -> Iterator[Floats]:
     """For each row of table values, the probabilities (class, case) given each case's data."""
     target, rows = new_target(spec, likelihood), as_rows(values)
-    size = max(1, 2**20 // likelihood.work.weights.size)
-    for chunk in np.split(rows, range(size, len(rows), size)):
+    for chunk in batches(rows, likelihood.work.weights.size):
         out = np.empty((len(chunk), *likelihood.work.weights.shape))
         memberships_each(target, chunk, out)
         for expected in out / likelihood.people:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, batches
 from lavbridge.kernels.cdm.people import shares_each
 from lavbridge.kernels.cdm.population import Population, Shares
 from lavbridge.model.cdm.design import Design
@@ -29,8 +29,7 @@ def population_of(spec: Spec, design: Design) -> tuple[Population, Shares]:
 def profile_shares(spec: Spec, design: Design, values: Floats) -> Iterator[Floats]:
     """Arrays (row of values, profile), for consecutive parts of some rows of table values."""
     population, work = population_of(spec, design)
-    size = max(1, _PART_CELLS // len(design.profiles))
-    for part in np.split(values, range(size, len(values), size)):
+    for part in batches(values, len(design.profiles), _PART_CELLS):
         shares = np.empty((len(part), len(design.profiles)))
         shares_each(population, work, np.require(part, float, ["C", "W"]), shares)
         yield shares

@@ -5,7 +5,7 @@ Each function maps over any leading axes.
 
 import numpy as np
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, batches
 from lavbridge.density.prevalence import set_prevalences
 from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.structure import Structure, moments_each, new_implied
@@ -88,5 +88,4 @@ def implied_moments(graph: Graph, values: Floats) -> tuple[Floats, Floats]:
 
 def in_chunks(graph: Graph, values: Floats) -> list[Floats]:
     """Split rows of values so that each part's implied moments take about 8 MB."""
-    size = max(1, 2**20 // (graph.n_blocks * len(graph.nodes) * graph.present.shape[1]))
-    return np.split(values, range(size, len(values), size))
+    return batches(values, graph.n_blocks * len(graph.nodes) * graph.present.shape[1])

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Bools, Floats
+from lavbridge.arrays import Bools, Floats, batches
 from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.effort import batches
 
 
 def varies(draws: Floats) -> Bools:

@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Floats, Ints, batches
 from lavbridge.density.labelling import Labelling
 from lavbridge.density.mixture import (
     class_covariates,
@@ -24,7 +24,7 @@ from lavbridge.model.data import Cases
 from lavbridge.model.left_out import rows_if_any
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.effort import batches, remembered
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Family, Term, Trait
 from lavbridge.posterior.families.chained import Chained, draws_to_average

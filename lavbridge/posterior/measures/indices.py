@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Floats, batches
 from lavbridge.density.values import as_rows
 from lavbridge.errors import DataError, ModelError
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.effort import batches, remembered
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.covariates import n_outcome_parameters
 from lavbridge.posterior.measures.likelihood import joint_totals, missed_parameters

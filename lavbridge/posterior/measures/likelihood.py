@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Floats, Ints, batches
 from lavbridge.density.likelihood import marginal_likelihood
 from lavbridge.density.target import (
     casewise_log_likelihoods,
@@ -20,7 +20,7 @@ from lavbridge.kernels.target import Target
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.cases import case_labels, case_of_row, distinct_cases, in_parts
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.effort import batches, remembered
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.families.base import Integrator
 from lavbridge.posterior.measures.covariates import covariate_model
 

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Floats, Ints, batches
 from lavbridge.backends.settings import whole_number
 from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.cases import case_dimension, case_labels, distinct_cases
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.effort import batches, remembered
+from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.measures.likelihood import casewise_parts, likelihood_of, simulation_error
 
 _BUDGET_CELLS, _BLOCK_CELLS, _FEWEST_DRAWS = 2.5e6, 2**18, 25

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Bools, Floats
+from lavbridge.arrays import Bools, Floats, batches
 from lavbridge.density.values import as_rows
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.effort import batches
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.replicated import simulated_residuals
