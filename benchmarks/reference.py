@@ -76,7 +76,8 @@ def measure(path: Path, arguments: argparse.Namespace) -> dict[str, object]:
         case["blavaan"] = time_peer("blavaan", path, arguments)
         case["inlavaan_seconds"] = time_peer("INLAvaan", path, arguments)["seconds"]
     if arguments.record:
-        path.write_text(json.dumps(case, indent=1))
+        found = {name: value for name, value in case.items() if value is not NO_RESULT}
+        path.write_text(json.dumps(found, indent=1).replace(": NaN", ": null"))
     data = pd.read_csv(path.parent / "data" / case["data"])
     _, *runs = (
         fit_case(case, data, arguments.backend, seed, arguments.own_priors)
