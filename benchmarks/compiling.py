@@ -15,6 +15,7 @@ data = lb.dataset("Demo.twolevel")[:300]
 items = data.assign(**{f"y{k}": data[f"y{k}"] > 0 for k in range(1, 7)})
 rare = items.assign(y6=data["y6"] > data["y6"].quantile(0.98))
 one = "f =~ y1 + y2 + y3"
+scales = data.assign(**{f"y{k}": pd.qcut(data[f"y{k}"], 3, labels=False) for k in range(1, 7)})
 three = "f =~ y1 + y2; g =~ y3 + y4; h =~ y5 + y6"
 levels = f"level: 1\\n{one}\\nlevel: 2\\n{one}"
 def seconds():
@@ -27,8 +28,9 @@ KINDS = {
     "continuous": "cfa(one, data",
     "continuous-gibbs": "cfa(one, data, backend='gibbs'",
     "grid": "cfa(one, items, ordered=True",
-    "drawn": "cfa(three, items, ordered=True",
-    "drawn-gibbs": "cfa(three, items, ordered=True, backend='gibbs'",
+    "drawn": "cfa(three, scales, ordered=True",
+    "binary": "cfa(three, items, ordered=True",
+    "binary-gibbs": "cfa(three, items, ordered=True, backend='gibbs'",
     "lopsided": "cfa(three, rare, ordered=True",
     "lopsided-gibbs": "cfa(three, rare, ordered=True, backend='gibbs'",
     "two-level": "cfa(levels, data, cluster='cluster'",
