@@ -4,11 +4,11 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
   - r-base=4.5
   - r-lavaan>=0.7_2
-  - cmdstan>=2.36
+  - cmdstan>=2.39
   - c-compiler
   - cxx-compiler
   - make
