@@ -1,14 +1,11 @@
-"""What we ask of lavaan: a model's variables, its table, its estimates, and an object at ours."""
+"""What we ask of lavaan: a model's variables and its table."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from lavbridge.arrays import Floats
 from lavbridge.bridge.blocks import Block, arranged
 from lavbridge.bridge.session import Reply, RError, call
 from lavbridge.bridge.syntax import Statement, render, statements
@@ -17,14 +14,6 @@ from lavbridge.model.classes import row_key, stacked, with_default_ties
 from lavbridge.model.data import Data, label_text
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
-from lavbridge.model.spec import Spec
-
-
-class Estimates(NamedTuple):
-    """lavaan's own fit: its table's columns, or why there are none."""
-
-    table: dict[str, list[Any]] | None
-    problem: str
 
 
 def safe_syntax(syntax: str, data: Data | None = None) -> str:
@@ -51,10 +40,10 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
         syntax=safe_syntax(syntax, data),
         kind=kind,
         options={**options.layout, **more},
-        n_categories=_n_categories(data),
+        n_categories=category_counts(data),
         n_groups=data.n_groups,
     )
-    result = Layout(syntax, kind, options, _columns(table))
+    result = Layout(syntax, kind, options, table_columns(table))
     if names := result.zero_intercepts():
         warn(f"The intercept of {listing(names)} is fixed at zero. To free one, write y ~ 1.")
     return result
@@ -71,7 +60,7 @@ def _class_layout(syntax: str, kind: str, options: Options, k: int, data: Data) 
     table = layout(syntax, kind, as_groups, stacked(replace(data, cases=None), k)).table
     if "group_equal" not in options.layout and "group" not in variables(syntax).blocks:
         found = _about_model("rows_by_group", syntax=safe_syntax(syntax))
-        apart = list(map(row_key, found["lhs"], found["op"], found["rhs"]))
+        apart = list(map(row_key, found["lhs"], found["op"], found["rhs"], strict=True))
         for name in options.layout.get("group_partial", ()):
             apart.append(row_key(*name.partition("~~")) if "~~" in name else name)
         table = with_default_ties(table, apart)
@@ -88,35 +77,8 @@ def _in_blocks(syntax: str, data: Data | None) -> Block:
             for b in names[i:]
         ]
 
-    groups = _group_names(data.group_labels) if data else None
+    groups = group_names(data.group_labels) if data else None
     return arranged(statements(syntax), groups, saturated)
-
-
-def estimates(spec: Spec) -> Estimates:
-    """Fit the same model by maximum likelihood or, with ordinal items, by WLSMV."""
-    try:
-        reply = call("lavaan_estimates", **_fit_arguments(spec))
-    except RError as error:
-        return Estimates(None, f"lavaan could not fit this model: {error}")
-    if not reply.value["converged"]:
-        return Estimates(None, "lavaan did not converge")
-    return Estimates(_columns(reply.value["table"]), "")
-
-
-def lavaan_object(spec: Spec, mean: Floats, covariance: Floats) -> Any:
-    """A lavaan object that holds the given mean and covariance of the table's rows."""
-    rows = spec.rows
-    table = {name: tuple(getattr(row, name) for row in rows) for name in ("lhs", "op", "rhs")}
-    numbers = {
-        "block": np.array([row.block + 1 for row in rows]),
-        "est": mean,
-        "se": np.sqrt(np.diag(covariance)),
-    }
-    try:
-        arguments = _fit_arguments(spec) | {"estimates": table | numbers, "covariance": covariance}
-        return call("lavaan_at", convert=False, **arguments).value
-    except RError as error:
-        raise DataError(f"lavaan cannot build an object for these data: {error}") from None
 
 
 def _about_model(function: str, **arguments: Any) -> Any:
@@ -141,60 +103,13 @@ def _with_vectors(mapping: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(x) if isinstance(x, list) else x for key, x in mapping.items()}
 
 
-def _columns(table: Mapping[str, Any]) -> dict[str, list[Any]]:
+def table_columns(table: Mapping[str, Any]) -> dict[str, list[Any]]:
     return {name: [*cells] if isinstance(cells, list) else [cells] for name, cells in table.items()}
 
 
-def _n_categories(data: Data) -> dict[str, int]:
+def category_counts(data: Data) -> dict[str, int]:
     return {name: len(categories) for name, categories in data.categories.items()}
 
 
-def _lavaan_options(options: Options, data: Data) -> dict[str, Any]:
-    result = {name.replace("_", "."): value for name, value in options.layout.items()}
-    result |= {"meanstructure": data.has_means, "bad.marker.crit": 0}
-    if data.n_groups > 1:
-        result["group"] = ".group"
-    if options.cluster is not None:
-        result["cluster"] = ".cluster"
-    if data.categories:
-        result |= {"parameterization": "theta", "estimator": "WLSMV"}
-    return result
-
-
-def _fit_arguments(spec: Spec) -> dict[str, Any]:
-    data, options = spec.data, _lavaan_options(spec.layout.options, spec.data)
-    options["fixed.x"] = bool(spec.graph.covariates)
-    if not spec.graph.covariates:
-        options["conditional.x"] = False
-    if data.categories:
-        options["parameterization"] = spec.layout.options.parameterization
-    if data.description.incomplete.any():
-        options["missing"] = "pairwise" if data.categories else "ml"
-    if data.cases is None:
-        options.pop("group", None)
-    elif data.n_groups > 1:
-        options["group.label"] = _group_names(data.group_labels)
-    syntax = safe_syntax(spec.layout.syntax, data)
-    return {"syntax": syntax, "kind": spec.layout.kind, "options": options, "data": _r_data(data)}
-
-
-def _group_names(labels: Sequence[object]) -> tuple[str, ...]:
+def group_names(labels: Sequence[object]) -> tuple[str, ...]:
     return tuple(map(label_text, labels))
-
-
-def _r_data(data: Data) -> dict[str, Any]:
-    if data.cases is None:
-        about, names = data.description, _group_names(data.group_labels)
-        unbiased = about.covariance * (about.n / (about.n - 1))[:, None, None]
-        return {
-            "names": data.names,
-            "cov": dict(zip(names, unbiased, strict=True)),
-            "mean": list(about.mean) if data.has_means else None,
-            "n": about.n,
-        }
-    columns: dict[str, Any] = dict(zip(data.names, data.cases.values.T, strict=True))
-    if data.n_groups > 1:
-        columns[".group"] = np.array(_group_names(data.group_labels))[data.cases.group]
-    if data.cases.cluster is not None:
-        columns[".cluster"] = data.cases.cluster + 1
-    return {"columns": columns, "n_categories": _n_categories(data)}

@@ -91,7 +91,7 @@ class Outputs:
     quiet: bool
 
     @classmethod
-    def taken_from(cls, flags: dict[str, Any], *inputs: Path) -> "Outputs":
+    def taken_from(cls, flags: dict[str, Any], *inputs: Path) -> Outputs:
         """Remove these flags from a command's, and find what would stop the writing."""
         outputs = cls(inputs, **{field.name: flags.pop(field.name) for field in fields(cls)[1:]})
         outputs._check_paths(outputs._paths)

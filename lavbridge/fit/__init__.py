@@ -16,6 +16,6 @@ class Fit(Estimates, Items, Criticism, People, Plots, Files):
         self._posterior = posterior
 
     @property
-    def imputations(self) -> list["Fit"]:
+    def imputations(self) -> list[Fit]:
         """The fit to each imputed data set; empty if there was one data set."""
         return [Fit(part) for part in self._posterior.parts] if self._posterior.imputed else []

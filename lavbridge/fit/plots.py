@@ -22,7 +22,7 @@ class Plots:
 
     _posterior: Posterior
 
-    def plot_trace(self, parameters: Names = None, standardized: bool = False) -> "Figure":
+    def plot_trace(self, parameters: Names = None, standardized: bool = False) -> Figure:
         """Each chain's density and trace. By default, of the eight parameters that mix worst."""
         from lavbridge.posterior.plots.parameters import plot_trace
 
@@ -30,25 +30,23 @@ class Plots:
 
     def plot_forest(
         self, parameters: Names = None, standardized: bool = False, prob: float = 0.95
-    ) -> "Figure":
+    ) -> Figure:
         """Means and intervals, with a panel for each kind of parameter."""
         return plot_compare({"": self}, parameters, standardized, prob)
 
-    def plot_prior_posterior(
-        self, parameters: Names = None, standardized: bool = False
-    ) -> "Figure":
+    def plot_prior_posterior(self, parameters: Names = None, standardized: bool = False) -> Figure:
         """The prior's density under the posterior's. By default, for the first 30 parameters."""
         from lavbridge.posterior.plots.parameters import plot_prior_posterior
 
         return plot_prior_posterior(self._posterior, parameters, standardized)
 
-    def plot_ppmc(self, fn: Check = "correlations", n_sets: int = 1000) -> "Figure":
+    def plot_ppmc(self, fn: Check = "correlations", n_sets: int = 1000) -> Figure:
         """The observed statistics of a `ppmc` check among the replicated ones."""
         from lavbridge.posterior.plots.checks import plot_ppmc
 
         return plot_ppmc(self._posterior, fn, n_sets)
 
-    def plot_lavaan(self, parameters: Names = None, prob: float = 0.95) -> "Figure":
+    def plot_lavaan(self, parameters: Names = None, prob: float = 0.95) -> Figure:
         """The posterior's intervals beside lavaan's. This needs R."""
         from lavbridge.posterior.plots.parameters import plot_lavaan
 
@@ -56,7 +54,7 @@ class Plots:
 
     def plot_items(
         self, items: Names = None, kind: str = "response", group: Any = None, prob: float = 0.95
-    ) -> "Figure":
+    ) -> Figure:
         """Indicators' "response" or "information" curves with bands, in one group: by default the first."""
         from lavbridge.posterior.plots.items import plot_items
 
@@ -70,7 +68,7 @@ class Plots:
         by: Hashable | None = None,
         data: pd.DataFrame | None = None,
         level: int = 1,
-    ) -> "Figure":
+    ) -> Figure:
         """Scores in rank order, for chosen people, or against a covariate.
 
         Args:
@@ -90,7 +88,7 @@ class Plots:
             return plots.against(x, by)
         return plots.ranked() if people is None else plots.people(people)
 
-    def plot_paths(self, standardized: bool = True, group: Any = None) -> "Figure":
+    def plot_paths(self, standardized: bool = True, group: Any = None) -> Figure:
         """The path diagram with posterior means, for one group: by default the first."""
         from lavbridge.posterior.plots.paths import plot_paths
 
@@ -108,7 +106,7 @@ def plot_compare(
     parameters: Names = None,
     standardized: bool = False,
     prob: float = 0.95,
-) -> "Figure":
+) -> Figure:
     """Several fits' means and intervals side by side, matched by the parameters' names."""
     from lavbridge.posterior.plots.parameters import plot_forest
 

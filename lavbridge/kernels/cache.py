@@ -45,7 +45,7 @@ class EntryCache(NullCache):
         try:
             payload = gzip.decompress(self._path(signature, context).read_bytes())
             return CompileResult._rebuild(context, *pickle.loads(payload))
-        except (OSError, EOFError, zlib.error):
+        except OSError, EOFError, zlib.error:
             _say("lavbridge is compiling its kernels. Later runs reuse them.")
             return None
 

@@ -122,7 +122,7 @@ def _job_in(folder: Path, new: dict[str, Any]) -> dict[str, Any]:
     try:
         saved = dict(json.loads(path.read_bytes()))
         return saved | {"seed": abs(int(saved["seed"]))}
-    except (OSError, ValueError, TypeError, KeyError):
+    except OSError, ValueError, TypeError, KeyError:
         raise LavbridgeError(f"{path} is damaged. Name another checkpoint folder.") from None
 
 

@@ -84,7 +84,7 @@ class Calibration:
         lines += [f"{count:,} {what}." for what, count in counts.items() if count]
         return "\n".join(filter(None, lines))
 
-    def plot(self, parameters: str | Sequence[str] | None = None) -> "Figure":
+    def plot(self, parameters: str | Sequence[str] | None = None) -> Figure:
         """ArviZ's rank plots: each quantity's distribution of ranks, less the uniform one.
 
         Args:

@@ -72,8 +72,8 @@ _TOKEN = re.compile(rf"\s*+({_NUMBER}(?![\w.])|[\w.]+|`[^`]+`|\*\*|\S)")
 class Chain:
     """Operands combined from left to right. Being flat, a long sum needs no deep recursion."""
 
-    first: "Tree"
-    rest: tuple[tuple[str, "Tree"], ...]
+    first: Tree
+    rest: tuple[tuple[str, Tree], ...]
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Call:
     """A function of some arguments."""
 
     function: str
-    arguments: tuple["Tree", ...]
+    arguments: tuple[Tree, ...]
 
 
 type Tree = float | str | Chain | Call

@@ -79,7 +79,7 @@ def _reduced(frame: Any, variables: Variables, options: Options) -> _Tally:
     merge = delayed(partial(_merged, options=options))
     tallies = [read(partition) for partition in partitions]
     while len(tallies) > 1:
-        tallies = [merge(list(some)) for some in batched(tallies, _FAN_IN)]
+        tallies = [merge(list(some)) for some in batched(tallies, _FAN_IN, strict=False)]
     result: _Tally = tallies[0].compute()
     return result
 

@@ -78,7 +78,7 @@ class Spec:
         """The degrees of freedom of each latent variable that has a Student t distribution."""
         return self.layout.options.latent_df
 
-    def as_groups(self) -> "Spec":
+    def as_groups(self) -> Spec:
         """A mixture as if its classes were known groups, each of which held all the rows."""
         options = replace(self.layout.options, classes=None, class_covariates=())
         layout = replace(self.layout, options=options)

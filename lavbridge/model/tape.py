@@ -18,15 +18,15 @@ class Value:
     __slots__ = ("constant", "terms", "writer")
     __array_priority__ = 1000
 
-    def __init__(self, writer: "Writer", terms: dict[int, float], constant: float = 0.0) -> None:
+    def __init__(self, writer: Writer, terms: dict[int, float], constant: float = 0.0) -> None:
         self.writer, self.terms, self.constant = writer, terms, float(constant)
 
-    def __add__(self, other: "Value | float") -> "Value":
+    def __add__(self, other: Value | float) -> Value:
         if not isinstance(other, Value):
             return Value(self.writer, self.terms, self.constant + other)
         return self.writer.sum((self, other))
 
-    def __mul__(self, other: "Value | float") -> "Value":
+    def __mul__(self, other: Value | float) -> Value:
         if not isinstance(other, Value):
             terms = {slot: weight * other for slot, weight in self.terms.items()} if other else {}
             return Value(self.writer, terms, self.constant * other)
@@ -36,13 +36,13 @@ class Value:
             return other * self.constant
         return self.writer.apply(op.PRODUCT, self, other)
 
-    def __truediv__(self, other: "Value | float") -> "Value":
+    def __truediv__(self, other: Value | float) -> Value:
         other = self.writer.value(other)
         if not other.terms:
             return self * float(np.divide(1.0, other.constant))
         return self if self.is_zero else self.writer.apply(op.RATIO, self, other)
 
-    def __pow__(self, other: "Value | float") -> "Value":
+    def __pow__(self, other: Value | float) -> Value:
         other = self.writer.value(other)
         if not self.terms and not other.terms:
             return self.writer.value(np.power(self.constant, other.constant))
@@ -53,22 +53,22 @@ class Value:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self * -1.0
 
-    def __sub__(self, other: "Value | float") -> "Value":
+    def __sub__(self, other: Value | float) -> Value:
         return self + -other
 
-    def __rsub__(self, other: float) -> "Value":
+    def __rsub__(self, other: float) -> Value:
         return -self + other
 
-    def __rtruediv__(self, other: float) -> "Value":
+    def __rtruediv__(self, other: float) -> Value:
         return self.writer.value(other) / self
 
-    def __rpow__(self, other: float) -> "Value":
+    def __rpow__(self, other: float) -> Value:
         return self.writer.value(other) ** self
 
-    def __abs__(self) -> "Value":
+    def __abs__(self) -> Value:
         return self.maximum(-self)
 
     @property
@@ -76,7 +76,7 @@ class Value:
         """Whether this is the constant 0."""
         return not self.terms and self.constant == 0.0
 
-    def square(self) -> "Value":
+    def square(self) -> Value:
         """x^2, in one instruction when x is affine in one slot."""
         if not self.terms:
             return self * self
@@ -84,35 +84,35 @@ class Value:
         shift = self.constant if len(self.terms) == 1 else 0.0
         return self.writer.emit(op.SQUARE, slot, c0=weight, c2=shift)
 
-    def sqrt(self) -> "Value":
+    def sqrt(self) -> Value:
         """The square root."""
         return self._unary(op.SQRT, np.sqrt)
 
-    def exp(self) -> "Value":
+    def exp(self) -> Value:
         """The exponential."""
         return self._unary(op.EXP, np.exp)
 
-    def log(self) -> "Value":
+    def log(self) -> Value:
         """The natural logarithm."""
         return self._unary(op.LOG, np.log)
 
-    def maximum(self, other: "Value") -> "Value":
+    def maximum(self, other: Value) -> Value:
         """The larger of two values."""
         difference = self - other
         if not difference.terms:
             return self if difference.constant > 0 else other
         return self.writer.apply(op.MAXIMUM, self, other)
 
-    def log_add_exp(self, other: "Value") -> "Value":
+    def log_add_exp(self, other: Value) -> Value:
         """log(exp(x) + exp(other))."""
         return self.writer.apply(op.LOG_ADD_EXP, self, other)
 
-    def _unary(self, code: int, function: Any) -> "Value":
+    def _unary(self, code: int, function: Any) -> Value:
         if not self.terms:
             return self.writer.value(function(self.constant))
         return self.writer.emit(code, self.slot())
 
-    def stored(self) -> "Value":
+    def stored(self) -> Value:
         """The same value as a single term, so that later sums do not repeat its work."""
         return Value(self.writer, {self.slot(): 1.0}) if len(self.terms) > 1 else self
 

@@ -47,9 +47,7 @@ class Power:
         text = self.table[shown].to_string(index=False, na_rep="", float_format="{:.3f}".format)
         return f"{text}\n{self.note}".rstrip()
 
-    def plot(
-        self, parameters: str | Sequence[str] | None = None, measure: str = "power"
-    ) -> "Figure":
+    def plot(self, parameters: str | Sequence[str] | None = None, measure: str = "power") -> Figure:
         """A measure against the sample size, with bars of two Monte Carlo errors.
 
         Args:

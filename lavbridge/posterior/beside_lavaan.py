@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.bridge import lavaan
+from lavbridge.bridge.estimates import estimates, lavaan_object
 from lavbridge.errors import ModelError, warn
 from lavbridge.model.left_out import DataLeftOut
 from lavbridge.model.spec import Spec
@@ -56,7 +56,7 @@ def _pooled_estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
 
 
 def _estimates(spec: Spec) -> tuple[Floats, Floats, str]:
-    table, problem = lavaan.estimates(spec)
+    table, problem = estimates(spec)
     theirs: dict[tuple[Any, ...], tuple[float, float]] = {}
     if table is not None:
         keys = zip(table["lhs"], table["op"], table["rhs"], table["block"], strict=True)
@@ -104,4 +104,4 @@ def to_r(posterior: Posterior) -> Any:
         raise ModelError(reason)
     values = posterior.reported_draws()
     covariance = np.atleast_2d(np.cov((values - values[0]).T))
-    return lavaan.lavaan_object(posterior.spec, summarize(values)["mean"], covariance)
+    return lavaan_object(posterior.spec, summarize(values)["mean"], covariance)

@@ -96,12 +96,12 @@ class Posterior:
         return monte_carlo_error(draws)
 
     @property
-    def parts(self) -> tuple["Posterior", ...]:
+    def parts(self) -> tuple[Posterior, ...]:
         """A posterior for each data set: this one, unless it pools imputations."""
         return (self,)
 
     @property
-    def shares(self) -> tuple["Posterior", ...]:
+    def shares(self) -> tuple[Posterior, ...]:
         """The parts, each marked to do only its share of the work of an average over them."""
         return self.parts
 
@@ -110,12 +110,12 @@ class Posterior:
         """Whether this pools imputations. Then only its parts have data."""
         return len(self.parts) > 1
 
-    def stack(self, function: Callable[["Posterior"], Floats]) -> Floats:
+    def stack(self, function: Callable[[Posterior], Floats]) -> Floats:
         """Each part's array, joined along the first axis: that of the chains, or of all draws."""
         arrays = [function(part) for part in self.parts]
         return np.concatenate(arrays) if self.imputed else arrays[0]
 
-    def split(self, draws: Ints) -> Iterator[tuple["Posterior", Ints]]:
+    def split(self, draws: Ints) -> Iterator[tuple[Posterior, Ints]]:
         """Draws numbered through all chains, as runs of one part's draws with their numbers there."""
         size = self.parts[0].n_draws
         for number, run in groupby(draws.tolist(), lambda draw: draw // size):

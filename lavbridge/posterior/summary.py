@@ -237,7 +237,7 @@ def _text(notes: list[str], about: dict[str, str], found: list[Section]) -> str:
 def _text_line(line: list[str], widths: list[int]) -> str:
     """The name and the prior are flush left, and the numbers between them flush right."""
     name, *cells = line
-    numbers = map(str.rjust, cells[:-1], widths[1:])
+    numbers = map(str.rjust, cells[:-1], widths[1:], strict=False)
     return "  ".join(["", name.ljust(widths[0]), *numbers, *cells[-1:]]).rstrip()
 
 

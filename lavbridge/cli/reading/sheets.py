@@ -148,7 +148,9 @@ def _table(lines: Iterable[Line], request: Request, dtype: Any) -> pd.DataFrame:
     ]
     body = _without_summaries(_of_one_width(header, chain(top[position + 1 :], lines)))
     pick, names, parts = itemgetter(*kept), [header[j] for j in kept], []
-    for batch in batched(((number, pick(cells)) for number, cells in body), _ROWS_AT_ONCE):
+    for batch in batched(
+        ((number, pick(cells)) for number, cells in body), _ROWS_AT_ONCE, strict=False
+    ):
         numbers, rows = map(list, zip(*batch, strict=True))
         parts.append(pd.DataFrame(rows, numbers, names, dtype))
     if not parts:

@@ -28,7 +28,7 @@ class Design:
     prerequisites: tuple[int, ...]  # for each attribute, indirect ones included
 
     @classmethod
-    def from_details(cls, details: Mapping[str, Any]) -> "Design":
+    def from_details(cls, details: Mapping[str, Any]) -> Design:
         """The design that a layout holds."""
         lists = ("items", "attributes", "needs", "prerequisites")
         return cls(details["rule"], *(tuple(details[name]) for name in lists))

@@ -116,15 +116,15 @@ class Family(ABC):
 
     # The summary
 
-    def facts(self, posterior: "Posterior") -> dict[str, str]:
+    def facts(self, posterior: Posterior) -> dict[str, str]:
         """Lines for the head of the summary. They must be quick, and may find no rows of data."""
         return {}
 
-    def cautions(self, posterior: "Posterior") -> list[str]:
+    def cautions(self, posterior: Posterior) -> list[str]:
         """Sentences that follow the verdict on convergence, and are raised as warnings."""
         return []
 
-    def derived(self, posterior: "Posterior") -> dict[str, dict[str, Floats]]:
+    def derived(self, posterior: Posterior) -> dict[str, dict[str, Floats]]:
         """Further tables: by title and then by name, draws shaped (chain, draw)."""
         return {}
 
@@ -134,7 +134,7 @@ class Family(ABC):
         """A likelihood accurate at these draws, where `density.likelihood` has no compiled one."""
         raise self.refusal("The log-likelihood", "it cannot be integrated", "Use ppmc().")
 
-    def log_labellings(self, posterior: "Posterior", parameters: Floats) -> Floats:
+    def log_labellings(self, posterior: Posterior, parameters: Floats) -> Floats:
         """What the modes that the draws leave out add to the log density, at each (point, parameter).
 
         That is the log of the sum, over relabellings that keep the likelihood, of their prior over
@@ -152,10 +152,10 @@ class Family(ABC):
     @abstractmethod
     def draws(
         self,
-        posterior: "Posterior | None",
+        posterior: Posterior | None,
         values: Floats,
         cases: Cases,
-        noise: "Noise",
+        noise: Noise,
         scale: str,
         latent: bool,
     ) -> Iterator[list[Floats]]:
@@ -176,12 +176,12 @@ class Family(ABC):
         """
 
     @abstractmethod
-    def terms(self, posterior: "Posterior", cases: Cases, level: int) -> Iterator[Term]:
+    def terms(self, posterior: Posterior, cases: Cases, level: int) -> Iterator[Term]:
         """Terms over evenly spaced draws, for the units of a level from 0.
 
         A continuous cell that was seen has its own value and no variance.
         """
 
-    def classes(self, posterior: "Posterior", cases: Cases) -> pd.DataFrame:
+    def classes(self, posterior: Posterior, cases: Cases) -> pd.DataFrame:
         """Each case's posterior probability of each latent class. The index is not used."""
         raise self.refusal("classes()", "it has no latent classes", "Fit it with classes=.")

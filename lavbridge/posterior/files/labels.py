@@ -20,7 +20,7 @@ def _zone(timezone: dt.tzinfo | None) -> str | None:
         return None
     try:
         return str(pd.Timestamp(0, tz=str(timezone)).tz)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return "UTC"
 
 
@@ -126,6 +126,6 @@ def index_from(record: dict[str, Any]) -> pd.Index:
         return times.tz_localize("UTC").tz_convert(record["zone"]) if record["zone"] else times
     try:
         return pd.Index(values, dtype=record["dtype"], name=name, tupleize_cols=False)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         # Some dtypes cannot be rebuilt from their names; the labels themselves are still right.
         return pd.Index(values, name=name, tupleize_cols=False)

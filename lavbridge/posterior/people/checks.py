@@ -95,7 +95,7 @@ def _statistic(
 def _takes_parameters(fn: Callable[..., Any]) -> bool:
     try:
         second = list(inspect.signature(fn).parameters.values())[1]
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         return False
     positional = second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
     return positional and (second.default is second.empty or second.name == "params")

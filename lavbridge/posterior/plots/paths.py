@@ -30,7 +30,7 @@ def svg(posterior: Posterior, standardized: bool = True, group: Any = None) -> s
     return text[text.index("<svg") :]
 
 
-def plot_paths(posterior: Posterior, standardized: bool, group: Any) -> "Figure":
+def plot_paths(posterior: Posterior, standardized: bool, group: Any) -> Figure:
     """The diagram as an image in a figure of its own size."""
     import matplotlib.pyplot as plt
 
