@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 import lavbridge as lb
+from lavbridge.bridge import lavaan
+from lavbridge.bridge import syntax as parser
 
 
 def factor_model(n: int, n_factors: int, n_items: int) -> tuple[str, pd.DataFrame]:
@@ -24,12 +26,26 @@ def seconds(syntax: str, data: pd.DataFrame, **options: object) -> float:
     return time.process_time() - started
 
 
+def seconds_afresh(syntax: str, data: pd.DataFrame, **options: object) -> float:
+    """The median of five builds, each of which goes to lavaan."""
+    times = []
+    for _ in range(5):
+        lavaan._remembered.cache_clear()
+        parser.statements.cache_clear()
+        times.append(seconds(syntax, data, **options))
+    return float(np.median(times))
+
+
 def main() -> None:
     """Print one line for each figure."""
     seconds(*factor_model(100, 2, 4))
     syntax, large = factor_model(1_000_000, 3, 3)
-    print(f"9 items, N = 1,000, new syntax: {seconds(syntax, large[:1000]):.3f} s")
+    print(f"9 items, N = 1,000, new syntax: {seconds_afresh(syntax, large[:1000]):.3f} s")
     print(f"9 items, N = 1,000, syntax seen before: {seconds(syntax, large[:1000]):.3f} s")
+    tied = {"group": "g", "group_equal": ["loadings", "intercepts"]}
+    for n_groups in (40, 100):
+        data = large[: 100 * n_groups].assign(g=np.arange(n_groups).repeat(100))
+        print(f"9 items, {n_groups} tied groups: {seconds_afresh(syntax, data, **tied):.2f} s")
     rng = np.random.default_rng(2)
     variants = {
         "complete": (large, {}),

@@ -25,8 +25,7 @@ from lavbridge.model import reuse
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.imputations import assemble_each
-from lavbridge.model.layout import Layout
-from lavbridge.model.options import Options, checked_options, with_means
+from lavbridge.model.options import checked_options, with_means
 from lavbridge.model.sample_moments import from_sample_moments
 from lavbridge.model.slips import check_slips, warn_of_products
 from lavbridge.model.sources import data_sets
@@ -81,7 +80,7 @@ class Model:
             raise DataError(
                 "Give either data, or sample_cov with sample_nobs and perhaps sample_mean."
             )
-        size.check_syntax(syntax)
+        size.checked_rows(syntax)
         variables = lavaan.variables(syntax)
         variables.check(checked)
         if data is None:
@@ -90,7 +89,8 @@ class Model:
         else:
             sets = data_sets(data, variables, checked)
         checked = with_means(kind, checked, sets[0].has_means, "~1" in variables.operators)
-        layout = _layout(syntax, kind, checked, sets[0])
+        layout = lavaan.layout(syntax, kind, checked, sets[0])
+        size.check_layout(layout)
         object.__setattr__(self, "specs", assemble_each(layout, sets, by_class))
         check_slips(self.spec, in_blocks=bool(variables.blocks))
         first = data[0] if isinstance(data, list | tuple) else data
@@ -187,14 +187,6 @@ class Model:
                 "model.with_data(frames[0]).export_stan(folder)."
             )
         return stan.export(self.spec, folder)
-
-
-def _layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
-    n_thresholds = sum(len(values) - 1 for values in data.categories.values())
-    size.check_syntax(syntax, options.classes or data.n_groups, n_thresholds)
-    layout = lavaan.layout(syntax, kind, options, data)
-    size.check_layout(layout)
-    return layout
 
 
 def cfa(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:

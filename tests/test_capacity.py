@@ -45,7 +45,13 @@ def test_oversized_syntax_never_reaches_lavaan(hs, monkeypatch, name):
 
 
 def test_groups_and_the_rows_that_they_multiply(monkeypatch):
-    monkeypatch.delattr(lavaan, "layout")
+    ask = lavaan._about_model
+
+    def all_but_the_table(function, **arguments):
+        assert function != "model_layout"
+        return ask(function, **arguments)
+
+    monkeypatch.setattr(lavaan, "_about_model", all_but_the_table)
     data = noise(2004, 70)
     with pytest.raises(lb.DataError, match="'g' has 501 groups"):
         lb.Model("x0 ~ x1", data.assign(g=data.index % 501), group="g")
@@ -67,7 +73,7 @@ def test_parameters_count_once_if_tied(hs, monkeypatch):
 def test_the_table_s_size_is_foreseen(hs, monkeypatch, syntax):
     actual, seen = len(lb.Model(syntax, hs, group="school").table), {}
     monkeypatch.setattr(capacity, "check", lambda name, count, *_: seen.update({name: count}))
-    size.check_syntax(syntax, 2)
+    size.checked_rows(syntax, 2)
     assert actual <= seen["rows"] <= 1.2 * actual
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from lavbridge.bridge.blocks import Block, arranged
 from lavbridge.bridge.session import Reply, RError, call
+from lavbridge.bridge.size import checked_rows
 from lavbridge.bridge.syntax import Statement, render, statements
 from lavbridge.errors import DataError, ModelError, listing, warn
 from lavbridge.model.classes import row_key, stacked, with_default_ties
@@ -35,6 +36,8 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
     if options.classes is not None:
         return _class_layout(syntax, kind, options, options.classes, data)
     more = {"meanstructure": data.has_means, "parameterization": "theta"}
+    n_thresholds = sum(len(values) - 1 for values in data.categories.values())
+    n_rows = checked_rows(syntax, data.n_groups, n_thresholds)
     table = _about_model(
         "model_layout",
         syntax=safe_syntax(syntax, data),
@@ -42,6 +45,7 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
         options={**options.layout, **more},
         n_categories=category_counts(data),
         n_groups=data.n_groups,
+        n_rows=n_rows,
     )
     result = Layout(syntax, kind, options, table_columns(table))
     if names := result.zero_intercepts():

@@ -8,8 +8,8 @@ from lavbridge.bridge.syntax import EXPRESSION_OPERATORS, statements
 from lavbridge.model.layout import Layout
 
 
-def check_syntax(syntax: str, n_groups: int = 1, n_thresholds: int = 0) -> None:
-    """Refuse too many variables, or too many rows in the table that lavaan would write."""
+def checked_rows(syntax: str, n_groups: int = 1, n_thresholds: int = 0) -> int:
+    """About how many rows lavaan's table will have. Too many rows or variables are refused."""
     model = statements(syntax)
     names: set[str] = set()
     left, right = ({op: set[str]() for op in ("=~", "~")} for _ in range(2))
@@ -32,7 +32,9 @@ def check_syntax(syntax: str, n_groups: int = 1, n_thresholds: int = 0) -> None:
     )
     added = 2 * len(names) + n_thresholds + sum(math.comb(len(some), 2) for some in correlated)
     in_blocks = any(statement[1:3] == ("group", ":") for statement in model)
-    capacity.check("rows", n_groups * added + (1 if in_blocks else n_groups) * written)
+    n_rows = n_groups * added + (1 if in_blocks else n_groups) * written
+    capacity.check("rows", n_rows)
+    return n_rows
 
 
 def check_layout(layout: Layout) -> None:

@@ -1,10 +1,13 @@
 """The translation: lavaan's traps, and its likelihood and standardized solution at our values."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import lavbridge as lb
+from lavbridge.bridge import lavaan, session
 from lavbridge.density.likelihood import marginal_likelihood
 from lavbridge.density.target import log_likelihoods, new_target
 from lavbridge.density.values import constrain, row_values
@@ -96,6 +99,7 @@ SMALL = "f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6\nh =~ x7\nx8 + x9 ~ g\nx1 ~~ x4\nf
 ITEMS = {"ordered": ("x1", "x2", "x3", "x8"), "parameterization": "theta"}
 LEVELS = "level: 1\nf =~ x1 + x2 + x3\nf ~ x4 + x5\nlevel: 2\ng =~ x1 + x2\ng ~ x4 + agemo"
 GROWTH = "i =~ 1*x4 + 1*x5 + 1*x6\ns =~ 0*x4 + 1*x5 + 2*x6\ni + s ~ ageyr\nx1 ~ s + 1"
+STATEMENTS = "f =~ x1 + a*x2 + b*x3 + b*x4 + a*x5\nx6 ~ c*f + x7\nac := a * c\nb == 2*c"
 EVERYTHING = (
     "loadings",
     "intercepts",
@@ -118,7 +122,11 @@ EVERYTHING = (
         (HS, "cfa", {"effect_coding": "intercepts", "orthogonal_x": True}),
         (SMALL, "sem", {"std_lv": True, "group": "sex", "group_equal": EVERYTHING[:2]}),
         (SMALL, "sem", {"group": "sex", "group_equal": EVERYTHING, "group_partial": "f=~x2"}),
+        (SMALL, "sem", {"marker_int_zero": True, "group": "sex", "group_equal": EVERYTHING[:2]}),
+        (STATEMENTS, "sem", {"group": "sex", "group_equal": "residuals"}),
+        (STATEMENTS, "sem", {"effect_coding": True}),
         (SMALL, "sem", ITEMS),
+        (SMALL, "growth", ITEMS),
         (SMALL, "sem", ITEMS | {"group": "sex", "group_equal": ("loadings", "thresholds")}),
         (
             SMALL,
@@ -136,7 +144,12 @@ EVERYTHING = (
         ),
     ],
 )
-def test_the_table_is_that_of_lavaan_s_fitting_functions(hs, syntax, kind, options):
+@pytest.mark.parametrize("n_rows", [1, 100_000], ids=["unfitted", "too large for that"])
+@pytest.mark.filterwarnings("ignore:.*(single label per parameter|is fixed at zero)")
+def test_the_table_is_that_of_lavaan_s_fitting_functions(
+    hs, monkeypatch, syntax, kind, options, n_rows
+):
+    monkeypatch.setattr(lavaan, "checked_rows", lambda *_: n_rows)
     data = hs.assign(
         month=hs.agemo,
         **{
@@ -150,6 +163,41 @@ def test_the_table_is_that_of_lavaan_s_fitting_functions(hs, syntax, kind, optio
     theirs.loc[theirs.op == "~", "exo"] = 0  # it marks slopes too where lavaan is conditional
     columns = ["lhs", "op", "rhs", "block", "user", "free", "ustart", "exo", "label", "plabel"]
     pd.testing.assert_frame_equal(ours[columns], theirs[columns], check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "options", "refused"),
+    [
+        (HS, {"group": "school", "group_equal": "loadings"}, False),
+        (STATEMENTS + "\nc > 0", {}, False),
+        ("f =~ sex + x1 + x2\nf ~ x3 + x3:x4", {"ordered": "sex", "group": "school"}, False),
+        (LEVELS, {"cluster": "month"}, False),
+        (LEVELS.replace("x1", "sex"), {"cluster": "month", "ordered": "sex"}, True),
+    ],
+)
+def test_lavpartable_serves_only_what_the_fitting_functions_refuse(hs, syntax, options, refused):
+    helpers = session._session().helpers
+    kept = helpers["refused_table"]
+    r("helpers$refused_table <- function(...) stop('refused'); NULL", helpers=helpers)
+    lavaan._remembered.cache_clear()
+    try:
+        with pytest.raises(lb.ModelError, match="refused") if refused else nullcontext():
+            lb.Model(syntax, hs.assign(month=hs.agemo), **options)
+    finally:
+        helpers["refused_table"] = kept
+
+
+def test_one_model_on_many_data_sets_takes_one_trip_to_r(hs):
+    lb.Model(HS, hs)
+    trips = lavaan._remembered.cache_info().misses
+    lb.Model(HS, hs[:100])
+    assert lavaan._remembered.cache_info().misses == trips
+
+
+def test_free_intercepts_add_no_means_to_a_covariance_matrix(hs):
+    moments = {"sample_cov": hs[["x1", "x2"]].cov(), "sample_nobs": len(hs)}
+    model = lb.Model("x1 ~~ x2", kind="lavaan", auto_var=True, int_ov_free=True, **moments)
+    assert set(model.table.op) == {"~~"}
 
 
 def test_defaults_that_may_surprise_raise_a_warning(hs):
