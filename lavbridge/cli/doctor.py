@@ -44,15 +44,12 @@ def _r_and_lavaan() -> str:
 
 
 def _cmdstan() -> str:
-    import cmdstanpy
+    from lavbridge.backends.stan.programs import find_cmdstan
 
-    try:
-        folder = cmdstanpy.cmdstan_path()
-    except ValueError:
-        raise SetupError(f"not found. {_GET_CMDSTAN}") from None
+    folder, version = find_cmdstan()
     if not any(shutil.which(name) for name in (os.environ.get("MAKE", "make"), "mingw32-make")):
         raise SetupError(f"found in {folder}, but make is not on the PATH. {_GET_CMDSTAN}")
-    return folder
+    return f"{version} in {folder}"
 
 
 def _graphviz() -> str:

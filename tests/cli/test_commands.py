@@ -177,7 +177,7 @@ def test_without_r_show_works_and_doctor_says_what_to_install():
     assert "LOOIC" in page and "Install R" in page and "need Graphviz" in page
     doctor = without_r("doctor")
     assert doctor.returncode == 4 and "Traceback" not in doctor.stderr
-    assert "Install R" in doctor.stdout and "CmdStan: not found" in doctor.stdout
+    assert "Install R" in doctor.stdout and "CmdStan, which was not found" in doctor.stdout
 
 
 def test_doctor_finds_the_programs():

@@ -12,6 +12,7 @@ from lavbridge.backends.stan.chains import StanSampler
 from lavbridge.backends.stan.exporting import export
 from lavbridge.backends.stan.problem import NATIVE_ONLY, stan_problem
 from lavbridge.backends.stan.programs import executable
+from lavbridge.backends.stan.runner import Runner
 from lavbridge.backends.workers import Progress
 from lavbridge.density.mode import Mode
 from lavbridge.model.spec import Spec
@@ -28,4 +29,5 @@ def stan_sampler(
     problem = stan_problem(spec, marginal, rngs[0])
     compiled = executable(problem.program)
     with TemporaryDirectory(prefix="lavbridge-") as folder:
-        yield StanSampler(spec.program, problem, compiled, Path(folder), settings, progress, rngs)
+        runner = Runner(compiled, Path(folder))
+        yield StanSampler(spec.program, problem, runner, settings, progress, rngs)

@@ -1,7 +1,6 @@
 """Stan's NUTS as a `Sampler`: short runs of CmdStan, each going on from the last one's draws."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
@@ -12,8 +11,9 @@ from lavbridge.backends.metric import improved_root
 from lavbridge.backends.nuts import ACCEPTANCE_RATES
 from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
+from lavbridge.backends.stan.divergences import ended_at_edge
 from lavbridge.backends.stan.problem import Problem
-from lavbridge.backends.stan.process import Processes, read_csv, write_json
+from lavbridge.backends.stan.runner import Runner
 from lavbridge.backends.workers import Progress
 from lavbridge.density.values import constrain
 from lavbridge.model.program import Program
@@ -22,7 +22,6 @@ from lavbridge.model.program import Program
 _COLUMNS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 _FIRST_WINDOW, _LAST_METRIC_WINDOW = 40, 320
 _MOST_NUMBERS = 2_000_000  # in a chain's draws from one run, which bounds disk and memory
-_MICROSECONDS_BETWEEN_REPORTS = 30_000
 
 
 class StanSampler(tuning.Retuning):
@@ -35,29 +34,25 @@ class StanSampler(tuning.Retuning):
         self,
         program: Program,
         problem: Problem,
-        executable: Path,
-        folder: Path,
+        runner: Runner,
         settings: Settings,
         progress: Progress,
         rngs: Sequence[Generator],
     ) -> None:
         self.mode, self.n_warmup, self.draw_cost = problem.mode.u, 0, problem.draw_cost
-        self._program, self._problem, self._executable = program, problem, executable
-        self._folder, self._settings, self._progress = folder, settings, progress
+        self._program, self._problem, self._runner = program, problem, runner
+        self._settings, self._progress = settings, progress
         self._rngs, self._rates = rngs[1:], list(ACCEPTANCE_RATES)
         self._u, self._unseen = problem.starts(settings.chains, rngs[0])
         self._width = len(self.mode) + problem.n_unseen
         self._step_size = 1.3 * self._width**-0.25
-        # Only a report of every iteration shows which of them ended at the edge of the support.
-        has_walls = program.search is not program.folded
-        self._refresh = 1 if has_walls else 1 + int(_MICROSECONDS_BETWEEN_REPORTS / self.draw_cost)
+        self._has_edges = program.search is not program.folded
         self._set_root(problem.mode.root)
 
     def draw(self, n: int) -> Batch:
         """Continue each chain."""
         statistics, u, _ = self._run(n, adapt=False)
-        named = dict(zip(_COLUMNS, np.moveaxis(statistics, 2, 0), strict=True))
-        return Batch(constrain(self._program.folded, u)[0], named)
+        return Batch(constrain(self._program.folded, u)[0], _named(statistics))
 
     def _tune(self, window: int) -> None:
         given = self._settings.warmup
@@ -86,7 +81,7 @@ class StanSampler(tuning.Retuning):
 
     def _set_root(self, root: Floats) -> None:
         self._root = root
-        write_json(self._folder / "data.json", self._problem.data | {"scale": root})
+        self._runner.set_data(self._problem.data | {"scale": root})
 
     def _run(self, n: int, *, adapt: bool) -> tuple[Floats, Floats, Floats]:
         """The statistics, u and, when adapting, whitened gradients of n more iterations."""
@@ -97,39 +92,70 @@ class StanSampler(tuning.Retuning):
         return statistics, u, gradients
 
     def _run_once(self, n: int, adapt: bool) -> tuple[Floats, Floats, Floats]:
-        chains, d = range(self._settings.chains), len(self.mode)
-        white = np.linalg.solve(self._root, (self._u - self.mode).T).T
-        for c in chains:
-            write_json(
-                self._folder / f"init{c}.json", {"white": white[c], "unseen": self._unseen[c]}
+        d, table = len(self.mode), self._sample(n, adapt)
+        statistics, states = table[..., : len(_COLUMNS)].copy(), table[..., len(_COLUMNS) :]
+        named = _named(statistics)
+        u = self._u_at(states)
+        self._u, self._unseen = u[:, -1], states[:, -1, d : self._width].copy()
+        if adapt:
+            late = np.s_[:, n // 4 :]
+            self._step_size = step_size_for(
+                self._rates[0], named["step_size"][late], named["acceptance_rate"][late]
             )
-        commands = [self._command(c, n, adapt) for c in chains]
-        left_support = Processes(self._folder, self._progress).run(commands, self._settings.cores)
-        name = "diagnostic" if adapt else "draws"
-        table = np.stack([read_csv(self._folder / f"{name}{c}.csv") for c in chains])
-        statistics, rest = table[..., : len(_COLUMNS)].copy(), table[..., len(_COLUMNS) :]
-        for c in chains if self._refresh == 1 else ():
-            statistics[c, left_support[c], _COLUMNS.index("diverging")] = 0.0
-        u = self.mode + rest[..., :d] @ self._root.T
-        self._u, self._unseen = u[:, -1], rest[:, -1, d : self._width].copy()
-        if adapt:
-            step_sizes = statistics[:, n // 2 :, _COLUMNS.index("step_size")]
-            self._step_size = float(np.exp(np.log(step_sizes).mean()))
-        # The diagnostic file holds positions, momenta and gradients.
-        return statistics, u, rest[..., 2 * self._width :][..., :d].copy()
+        elif self._has_edges and (flagged := named["diverging"] > 0).any():
+            named["diverging"][flagged] = ~ended_at_edge(
+                states[flagged],
+                self._step_size,
+                named["n_steps"][flagged],
+                named["energy"][flagged],
+                lambda q: np.isfinite(constrain(self._program.folded, self._u_at(q))[1]),
+                lambda q: self._runner.log_densities(q[:, :d], q[:, d:]),
+            )
+        return statistics, u, states[..., 2 * self._width :][..., :d].copy()
 
-    def _command(self, chain: int, n: int, adapt: bool) -> list[str]:
-        if adapt:
-            # Stan's dual averaging aims at ten times the step size that it is given, and by default
-            # swings too widely to settle in a window this short.
-            method = f"num_warmup={n} num_samples=0 save_warmup=true adapt delta={self._rates[0]} gamma=0.3"
-            step_size, output = self._step_size / 10, f"diagnostic_file=diagnostic{chain}.csv"
-        else:
-            method = f"num_warmup=0 num_samples={n} adapt engaged=false"
-            step_size, output = self._step_size, ""
-        arguments = (
-            f"sample {method} algorithm=hmc metric=unit_e stepsize={step_size!r} "
-            f"data file=data.json init=init{chain}.json random seed={self._rngs[chain].integers(2**31)} "
-            f"output file=draws{chain}.csv {output} refresh={self._refresh} sig_figs=12"
+    def _u_at(self, positions: Floats) -> Floats:
+        return self.mode + positions[..., : len(self.mode)] @ self._root.T
+
+    def _sample(self, n: int, adapt: bool) -> Floats:
+        white = np.linalg.solve(self._root, (self._u - self.mode).T).T
+        # cmdstanpy cannot read a warm-up that fewer than two draws follow.
+        n_tuning = max(n - 2, 0) if adapt else 0
+        return self._runner.sample(
+            self._progress,
+            momenta=adapt or self._has_edges,
+            chains=self._settings.chains,
+            parallel_chains=self._settings.cores,
+            seed=[int(rng.integers(2**31)) for rng in self._rngs],
+            inits=[{"white": w, "unseen": z} for w, z in zip(white, self._unseen, strict=True)],
+            iter_warmup=n_tuning,
+            iter_sampling=n - n_tuning,
+            save_warmup=True,
+            adapt_engaged=n_tuning > 0,
+            adapt_delta=self._rates[0] if n_tuning else None,
+            # Stan's dual averaging aims at ten times the step size that it is given.
+            step_size=self._step_size / 10 if n_tuning else self._step_size,
+            metric="unit_e",
+            sig_figs=12,
         )
-        return [str(self._executable), *arguments.split()]
+
+
+def step_size_for(rate: float, step_sizes: Floats, accepted: Floats) -> float:
+    """The step size for an acceptance rate, from the step sizes tried and their acceptance.
+
+    Stan's dual averaging swings too widely to settle in a short window. So this fits c in
+    acceptance = 2 Phi(-c step^2) (Beskos et al. 2013, theorem 3.6) to the mean acceptance of all
+    chains, and solves for the step, within the range that was tried.
+    """
+    from scipy.optimize import minimize_scalar
+    from scipy.special import ndtr, ndtri
+
+    def misfit(log_step: float) -> float:
+        expected = 2 * ndtr(ndtri(rate / 2) * (step_sizes / np.exp(log_step)) ** 2)
+        return float(np.mean(expected - accepted) ** 2)
+
+    tried = np.log([step_sizes.min(), step_sizes.max()])
+    return float(np.exp(minimize_scalar(misfit, bounds=tried).x))
+
+
+def _named(statistics: Floats) -> dict[str, Floats]:
+    return dict(zip(_COLUMNS, np.moveaxis(statistics, 2, 0), strict=True))

@@ -9,7 +9,6 @@ import numpy as np
 
 from lavbridge.backends.stan.model_data import Variables, instructions
 from lavbridge.backends.stan.problem import Problem, stan_problem
-from lavbridge.backends.stan.process import write_json
 from lavbridge.backends.stan.programs import source
 from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.likelihood import likelihood_and_mode
@@ -27,19 +26,22 @@ _CHAINS = 4
 
 def export(spec: Spec, folder: str | PathLike[str]) -> Path:
     """Write `model.stan`, `data.json`, `init_1.json` to `init_4.json` and `names.csv`."""
+    from cmdstanpy import write_stan_json
+
     rng, folder = np.random.default_rng(0), Path(folder)
     with single_threaded_blas():
         problem = stan_problem(spec, likelihood_and_mode(spec, rng), rng)
         u, unseen = problem.starts(_CHAINS, rng)
     white = np.linalg.solve(problem.mode.root, (u - problem.mode.u).T).T
     rows, report = _report(spec)
+    data = problem.data | _orientation(spec, problem) | report
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.stan").write_text(source(problem.program), "utf-8")
-        write_json(folder / "data.json", problem.data | _orientation(spec, problem) | report)
+        write_stan_json(str(folder / "data.json"), data)
         for c in range(_CHAINS):
             extra = {"unseen": unseen[c]} if problem.n_unseen else {}
-            write_json(folder / f"init_{c + 1}.json", {"white": white[c]} | extra)
+            write_stan_json(str(folder / f"init_{c + 1}.json"), {"white": white[c]} | extra)
         _write_names(spec, rows, folder / "names.csv")
     except OSError as error:
         raise LavbridgeError(f"Cannot write to {folder}: {error}. Name another folder.") from error

@@ -18,6 +18,7 @@ from lavbridge.errors import SetupError
 from lavbridge.resources import cache_folder, shipped
 
 _INCLUDE = re.compile(r"^( *)#include (\S+)\n", re.MULTILINE)
+_VERSION = re.compile(r"CMDSTAN_VERSION := (\S+)")
 # CmdStan's own switch for range checks, like a precompiled header, would write into its folder.
 _MAKE_OPTIONS = {
     "O": "2",
@@ -101,22 +102,30 @@ def _digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).hexdigest().encode()
 
 
-def _toolchain() -> tuple[object, ...]:
-    """What an executable depends on. It finds CmdStan's libraries by their path."""
+def find_cmdstan() -> tuple[Path, str]:
+    """CmdStan's folder and version, or a SetupError."""
     import cmdstanpy
 
     try:
         folder = Path(cmdstanpy.cmdstan_path())
-        makefile = (folder / "makefile").read_text("utf-8")
+        # cmdstanpy's own version lacks the patch number, on which an executable depends too.
+        (version,) = _VERSION.findall((folder / "makefile").read_text("utf-8"))
     except (ValueError, OSError) as error:
         raise SetupError(
             f"backend='stan' needs CmdStan, which was not found. {_HOW_TO_INSTALL}"
         ) from error
-    return (
-        str(folder.resolve()),
-        re.findall(r"CMDSTAN_VERSION := (\S+)", makefile),
-        platform.machine(),
-    )
+    if tuple(map(int, version.split(".")[:2])) < (2, 37):
+        raise SetupError(
+            f"backend='stan' needs CmdStan 2.37 or later, and {folder} has {version}. "
+            f"{_HOW_TO_INSTALL}"
+        )
+    return folder, version
+
+
+def _toolchain() -> tuple[object, ...]:
+    """What an executable depends on. It finds CmdStan's libraries by their path."""
+    folder, version = find_cmdstan()
+    return str(folder.resolve()), [version], platform.machine()
 
 
 def _compile(program: str, text: str, path: Path) -> None:

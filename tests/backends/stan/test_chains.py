@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import tempfile
-import threading
 
 import pytest
 
@@ -41,7 +40,9 @@ def test_a_seed_fixes_the_draws_whatever_the_cores(model):
 
 
 @few_draws
-@pytest.mark.parametrize(("n_chains", "draws", "warmup"), [(1, 1, 0), (2, 7, 1), (3, 30, 57)])
+@pytest.mark.parametrize(
+    ("n_chains", "draws", "warmup"), [(1, 1, 0), (2, 7, 1), (2, 2, 8), (3, 30, 57)]
+)
 def test_numbers_are_honoured(model, n_chains, draws, warmup):
     fit = model.sample(backend="stan", chains=n_chains, draws=draws, warmup=warmup, seed=1)
     assert fit._posterior.sample.parameters.shape[:2] == (n_chains, draws)
@@ -65,9 +66,10 @@ def test_divergences_are_reported_after_more_cautious_warm_ups(model, monkeypatc
     assert model.sample(backend="stan", seed=1).converged
 
 
-def test_a_fit_is_silent_and_leaves_no_file(model, scratch, capfd):
+def test_a_fit_is_silent_and_leaves_no_file(model, scratch, capfd, caplog):
+    caplog.set_level("DEBUG", "cmdstanpy")
     model.sample(backend="stan", seed=1)
-    assert capfd.readouterr() == ("", "")
+    assert capfd.readouterr() == ("", "") and not caplog.records
     assert not list(scratch.iterdir())
 
 
@@ -76,20 +78,40 @@ def test_the_bar_counts_every_iteration(model, capfd):
     assert "4000/4000" in capfd.readouterr().err
 
 
-def test_ctrl_c_ends_the_processes_and_removes_their_files(model, scratch, monkeypatch):
-    started, once, popen = [], threading.Lock(), subprocess.Popen
+def test_ctrl_c_ends_the_processes_and_removes_their_files(model, scratch, monkeypatch, caplog):
+    started, popen = [], subprocess.Popen
 
-    def watched(*arguments, **keywords):
-        started.append(popen(*arguments, **keywords))
-        return started[-1]
+    def watched(command, **keywords):
+        process = popen(command, **keywords)
+        if "method=sample" in command:
+            started.append(process)
+        return process
 
     def interrupt(self, iterations):
-        if once.acquire(blocking=False):
+        if iterations:
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(subprocess, "Popen", watched)
-    monkeypatch.setattr(Progress, "advance", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        model.sample(backend="stan", seed=1, warmup=0, draws=200_000, cores=2)
+    with popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        monkeypatch.setattr(subprocess, "Popen", watched)
+        monkeypatch.setattr(Progress, "advance", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.sample(backend="stan", seed=1, warmup=0, draws=200_000, cores=2)
+        assert bystander.poll() is None
     assert {process.returncode for process in started} == {-signal.SIGKILL}
-    assert not list(scratch.iterdir())
+    assert not list(scratch.iterdir()) and not caplog.records
+
+
+@pytest.mark.parametrize("rate", [0.8, 0.95])
+def test_the_tuned_step_size_gives_the_acceptance_rate(model, monkeypatch, rate):
+    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (rate,))
+    statistics = model.sample(backend="stan", seed=1)._posterior.sample.statistics
+    assert 1 - statistics["acceptance_rate"].mean() == pytest.approx(1 - rate, rel=0.5)
+
+
+@few_draws
+def test_an_edge_of_the_support_does_not_hide_divergences(monkeypatch):
+    model = lb.Model("f =~ x4 + a*x5 + b*x6\na^2 + b^2 < 1e8", holzinger())
+    assert model.spec.program.search is not model.spec.program.folded
+    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.1,))
+    with pytest.warns(lb.ConvergenceWarning, match="diverged"):
+        model.sample(backend="stan", seed=1, draws=200)

@@ -84,6 +84,14 @@ def test_the_edge_of_the_support_is_no_divergence():
     assert_same_posterior(fit, model.sample(backend="gibbs", seed=1))
 
 
+@pytest.mark.filterwarnings("ignore::lavbridge.ConvergenceWarning")
+def test_the_edge_is_no_divergence_where_responses_are_parameters():
+    syntax = "f =~ y1 + a*y2 + b*y3 + y4\ny1 ~~ y2\na^2 + b^2 < 1"
+    model = lb.Model(syntax, items(40, 4), ordered=True, std_lv=True)
+    sampled = model.sample(backend="stan", seed=1, draws=100)._posterior.sample
+    assert not sampled.statistics["diverging"].any()
+
+
 def test_merkles_table_for_seven_pisa_items():
     fit = lb.cfa(PISA_SYNTAX, pisa(), backend="stan", draws=5000, seed=1, **PISA_OPTIONS)
     np.testing.assert_allclose(fit.draws().mean()[PISA_TABLE.index], PISA_TABLE, rtol=0, atol=0.015)

@@ -87,8 +87,22 @@ def test_a_failure_to_compile_is_explained(make, cache, model):
 
 
 def test_a_program_that_fails_is_quoted(make, cache, model):
-    make("""printf '#!/bin/sh\\necho no libtbb; exit 127' >"$target"; chmod +x "$target" """)
-    with pytest.raises(lb.SetupError, match=r"(?s)status 127.*no libtbb"):
+    script = "#!/bin/sh\\necho out of memory; test $1 = info"
+    make(f"""printf '{script}' >"$target"; chmod +x "$target" """)
+    with pytest.raises(lb.SetupError, match=r"(?s)Stan stopped.*out of memory"):
+        model.sample(backend="stan")
+
+
+def test_a_program_that_cannot_start_is_explained(make, cache, model):
+    make(BUILD)
+    with pytest.raises(lb.SetupError, match=r"(?s)compiled again.*Exec format error"):
+        model.sample(backend="stan")
+
+
+def test_an_old_cmdstan_is_refused_before_compiling(model, tmp_path, monkeypatch):
+    (tmp_path / "makefile").write_text("CMDSTAN_VERSION := 2.36.0\n")
+    monkeypatch.setenv("CMDSTAN", str(tmp_path))
+    with pytest.raises(lb.SetupError, match=r"2\.37 or later.*has 2\.36\.0"):
         model.sample(backend="stan")
 
 
