@@ -58,7 +58,17 @@ def test_chains_go_on_over_many_runs_until_they_have_converged(model, monkeypatc
     assert_same_posterior(fit, native)
 
 
-def test_divergences_are_reported_after_more_cautious_warm_ups(model, monkeypatch):
+@pytest.mark.parametrize("distant_edge", ["", "a^2 + b^2 < 1e8"])
+def test_divergences_are_reported_after_more_cautious_warm_ups(distant_edge, monkeypatch):
+    model, tuned = (
+        lb.Model(f"f =~ x4 + a*x5 + b*x6\n{distant_edge}", holzinger()),
+        chains.step_size_for,
+    )
+    assert (model.spec.program.search is not model.spec.program.folded) == bool(distant_edge)
+    # On a standard normal, the leapfrog is unstable beyond a step of 2.
+    monkeypatch.setattr(
+        chains, "step_size_for", lambda rate, *seen: 4.0 if rate == 0.1 else tuned(rate, *seen)
+    )
     monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.1,))
     with pytest.warns(lb.ConvergenceWarning, match="diverged"):
         model.sample(backend="stan", seed=1, draws=200)
@@ -106,12 +116,3 @@ def test_the_tuned_step_size_gives_the_acceptance_rate(model, monkeypatch, rate)
     monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (rate,))
     statistics = model.sample(backend="stan", seed=1)._posterior.sample.statistics
     assert 1 - statistics["acceptance_rate"].mean() == pytest.approx(1 - rate, rel=0.5)
-
-
-@few_draws
-def test_an_edge_of_the_support_does_not_hide_divergences(monkeypatch):
-    model = lb.Model("f =~ x4 + a*x5 + b*x6\na^2 + b^2 < 1e8", holzinger())
-    assert model.spec.program.search is not model.spec.program.folded
-    monkeypatch.setattr(chains, "ACCEPTANCE_RATES", (0.1,))
-    with pytest.warns(lb.ConvergenceWarning, match="diverged"):
-        model.sample(backend="stan", seed=1, draws=200)
