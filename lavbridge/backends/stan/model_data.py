@@ -11,11 +11,11 @@ from lavbridge.kernels import instructions as op
 from lavbridge.kernels.instructions import Tape
 from lavbridge.model.spec import Spec
 
-type Variables = dict[str, Any]
+type Variables = dict[str, Any]  # arrays are never tuples, which Stan has as a type of their own
 
 _NO_REPORT: Mapping[str, Any] = {
     **dict.fromkeys(["n_flips", "n_report_slots", "n_reported"], 0),
-    **dict.fromkeys(["flips", "pointers", "report_code", "report_numbers", "reported"], ()),
+    **{name: [] for name in ("flips", "pointers", "report_code", "report_numbers", "reported")},
 }
 
 

@@ -79,8 +79,9 @@ class Runner:
         return run.result()
 
     def _failure(self, output: Path, error: RuntimeError) -> SetupError:
-        endings = (log.read_text(errors="replace")[-400:] for log in sorted(output.glob("*.txt")))
-        said = "\n".join(dict.fromkeys(endings)).strip() or error
+        logs = (log.read_text(errors="replace").strip() for log in sorted(output.glob("*.txt")))
+        last_lines = dict.fromkeys(line for log in logs for line in log.splitlines()[-3:])
+        said = "\n".join(last_lines) or error
         return SetupError(
             f"Stan stopped. Try backend='nuts', delete {self._model.exe_file} to have it compiled "
             f"again, or set LAVBRIDGE_CACHE to a folder from which programs may run.\n{said}"

@@ -70,7 +70,9 @@ class _Tables:
     def variables(self) -> Variables:
         names = "parts part_size part_count cells cell_size kinds kind_count".split()
         sets = np.array(list(self._sets))
-        lists = {name: self._lists[name] for name in names} | {"patterns": list(self._patterns)}
+        lists = {name: self._lists[name] for name in names} | {
+            "patterns": np.array([*self._patterns])
+        }
         return {
             **lists,
             **{f"n_{name}": len(lists[name]) for name in ("parts", "patterns", "cells", "kinds")},
