@@ -1,79 +1,160 @@
-"""lavaan's side of a fit: its own estimates, and an object at ours."""
+"""lavaan's side of a fit: its own estimates, and an object at ours.
 
+lavaan gets our table, not the syntax. From the syntax it would lay out another model wherever we
+model a covariate that it would condition on.
+"""
+
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lavbridge.arrays import Floats
-from lavbridge.bridge.lavaan import category_counts, group_names, safe_syntax, table_columns
-from lavbridge.bridge.session import RError, call
-from lavbridge.errors import DataError
+from lavbridge.bridge.lavaan import category_counts, group_names, table_columns
+from lavbridge.bridge.session import call
+from lavbridge.errors import ModelError
 from lavbridge.model.data import Data
-from lavbridge.model.options import Options
 from lavbridge.model.spec import Spec
+from lavbridge.model.table import Role, Row
+
+type RowKey = tuple[str, str, str, int]
+
+_TEXT = ("lhs", "op", "rhs", "label", "plabel")
+_NUMBERS = ("user", "block", "group", "level", "free", "ustart", "exo", "lower", "upper")
 
 
-class Estimates(NamedTuple):
-    """lavaan's own fit: its table's columns, or why there are none."""
+class Evaluation(NamedTuple):
+    """What lavaan says of the model that it holds, at values of ours."""
 
-    table: dict[str, list[Any]] | None
-    problem: str
-
-
-def estimates(spec: Spec) -> Estimates:
-    """Fit the same model by maximum likelihood or, with ordinal items, by WLSMV."""
-    try:
-        reply = call("lavaan_estimates", **_fit_arguments(spec))
-    except RError as error:
-        return Estimates(None, f"lavaan could not fit this model: {error}")
-    if not reply.value["converged"]:
-        return Estimates(None, "lavaan did not converge")
-    return Estimates(table_columns(reply.value["table"]), "")
+    free: set[RowKey]
+    n_cases: list[int]  # by group
+    log_likelihood: float  # NaN with ordinal items, which instead have
+    implied: list[dict[str, Any]] | None  # each block's moments, as `lavaan_moments` gives them
 
 
-def lavaan_object(spec: Spec, mean: Floats, covariance: Floats) -> Any:
+class Side(NamedTuple):
+    """A result from lavaan, the evidence that it is of our model, and the warnings on the way."""
+
+    value: Any
+    evaluation: Evaluation
+    warnings: list[str]
+
+
+def row_key(row: Row) -> RowKey:
+    """How lavaan's table identifies a row. A `:=` goes by its name alone."""
+    return row.lhs, row.op, "" if row.op == ":=" else row.rhs, row.block + 1
+
+
+def estimates(spec: Spec, point: Floats) -> Side:
+    """Each row's estimate and SE by maximum likelihood or WLSMV, or None without convergence."""
+    reply = call("lavaan_estimates", **_fit_arguments(spec), point=_by_row(spec, point))
+    table = table_columns(reply.value["table"])
+    found = dict(zip(_keys(table), zip(table["est"], table["se"], strict=True), strict=True))
+    evaluation = _evaluation(reply.value["evaluation"])
+    return Side(found if reply.value["converged"] else None, evaluation, reply.warnings)
+
+
+def lavaan_object(spec: Spec, point: Floats, mean: Floats, covariance: Floats) -> Side:
     """A lavaan object that holds the given mean and covariance of the table's rows."""
-    rows = spec.rows
-    table = {name: tuple(getattr(row, name) for row in rows) for name in ("lhs", "op", "rhs")}
-    numbers = {
-        "block": np.array([row.block + 1 for row in rows]),
-        "est": mean,
-        "se": np.sqrt(np.diag(covariance)),
+    held = {"estimates": _by_row(spec, mean), "covariance": covariance}
+    fit, warnings = call("lavaan_at", convert=False, **_fit_arguments(spec), **held)
+    evaluation = call("lavaan_evaluation", fit=fit, point=_by_row(spec, point)).value
+    return Side(fit, _evaluation(evaluation), warnings)
+
+
+def _by_row(spec: Spec, values: Floats) -> dict[str, Any]:
+    columns = zip(*map(row_key, spec.rows), strict=True)
+    return dict(zip(("lhs", "op", "rhs", "block"), columns, strict=True)) | {"est": values}
+
+
+def _keys(table: Any) -> list[RowKey]:
+    rows = zip(table["lhs"], table["op"], table["rhs"], table["block"], strict=True)
+    return [(lhs, op, "" if op == ":=" else rhs, block) for lhs, op, rhs, block in rows]
+
+
+def _evaluation(found: dict[str, Any]) -> Evaluation:
+    return Evaluation(**found | {"free": set(_keys(found["free"]))})
+
+
+def free_rows(spec: Spec) -> set[RowKey]:
+    """The rows that lavaan should estimate. Under delta, an item's scale is free for its variance."""
+    return {
+        (row.lhs, "~*~", row.rhs, row.block + 1) if is_derived(spec, row) else row_key(row)
+        for row in spec.rows
+        if row.free
     }
-    try:
-        arguments = _fit_arguments(spec) | {"estimates": table | numbers, "covariance": covariance}
-        return call("lavaan_at", convert=False, **arguments).value
-    except RError as error:
-        raise DataError(f"lavaan cannot build an object for these data: {error}") from None
 
 
-def _lavaan_options(options: Options, data: Data) -> dict[str, Any]:
-    result = {name.replace("_", "."): value for name, value in options.layout.items()}
-    result |= {"meanstructure": data.has_means, "bad.marker.crit": 0}
-    if data.n_groups > 1:
-        result["group"] = ".group"
-    if options.cluster is not None:
-        result["cluster"] = ".cluster"
-    if data.categories:
-        result |= {"parameterization": "theta", "estimator": "WLSMV"}
-    return result
+def is_derived(spec: Spec, row: Row) -> bool:
+    """Whether a row is an item's variance that lavaan works out from the scale factor."""
+    delta = spec.layout.options.parameterization == "delta"
+    return delta and row.role is Role.VARIANCE and row.lhs in spec.data.categories
+
+
+def _table(spec: Spec) -> dict[str, Any]:
+    given, covariates = spec.layout.table, spec.graph.covariates
+    table: dict[str, Any] = {name: np.array(given[name], dtype=object) for name in _TEXT}
+    table |= {name: np.array(given[name], dtype=float) for name in _NUMBERS if name in given}
+    keys, free = _keys(given), free_rows(spec)
+    _refuse_code(given)
+    table["free"] = np.array([key in free for key in keys])
+    modelled = {row_key(row) for row in spec.rows if row.modelled_covariate}
+    derived = {row_key(row) for row in spec.rows if is_derived(spec, row)}
+    for k, key in enumerate(keys):
+        if key in modelled:
+            # lavaan takes a predictor for a fixed covariate unless the user wrote its moments.
+            table["exo"][k], table["user"][k] = 0, 1
+        elif key[1] == ":=":
+            table["rhs"][k] = _with_fixed_values(given["rhs"][k], spec)
+        elif key in derived:
+            table["ustart"][k] = 1.0
+        elif key[1] == "~" and spec.data.categories:
+            # This is how a table says conditional.x.
+            table["exo"][k] = key[2] in covariates
+    return table
+
+
+def _refuse_code(table: Any) -> None:
+    """lavaan pastes names into R code, and a saved fit's table has not passed the syntax's check."""
+    for lhs, op, rhs in zip(table["lhs"], table["op"], table["rhs"], strict=True):
+        if "`" in lhs + rhs or (op == ":=" and not re.fullmatch(r"[\w.]+", lhs)):
+            raise ModelError(f"lavaan could take a name in {lhs} {op} {rhs} for R code.")
+
+
+def _with_fixed_values(expression: str, spec: Spec) -> str:
+    """lavaan's `:=` knows only the labels of free rows."""
+
+    def value(name: re.Match[str]) -> str:
+        k = spec.relations.row_named.get(name[0])
+        return name[0] if k is None or spec.rows[k].free else f"({spec.rows[k].value!r})"
+
+    return re.sub(r"[\w.]++(?!\s*\()", value, expression)
 
 
 def _fit_arguments(spec: Spec) -> dict[str, Any]:
-    data, options = spec.data, _lavaan_options(spec.layout.options, spec.data)
-    options["fixed.x"] = bool(spec.graph.covariates)
-    if not spec.graph.covariates:
-        options["conditional.x"] = False
+    data, conditional = spec.data, bool(spec.graph.covariates)
+    options: dict[str, Any] = {
+        "meanstructure": data.has_means,
+        "fixed.x": conditional,
+        "conditional.x": conditional and bool(data.categories),
+        "bad.marker.crit": 0,
+    }
+    if data.cases is not None and data.n_groups > 1:
+        options |= {"group": ".group", "group.label": group_names(data.group_labels)}
+    if spec.graph.n_levels > 1:
+        options["cluster"] = ".cluster"
     if data.categories:
-        options["parameterization"] = spec.layout.options.parameterization
+        options |= {"parameterization": spec.layout.options.parameterization, "estimator": "WLSMV"}
     if data.description.incomplete.any():
         options["missing"] = "pairwise" if data.categories else "ml"
-    if data.cases is None:
-        options.pop("group", None)
-    elif data.n_groups > 1:
-        options["group.label"] = group_names(data.group_labels)
-    syntax = safe_syntax(spec.layout.syntax, data)
-    return {"syntax": syntax, "kind": spec.layout.kind, "options": options, "data": _r_data(data)}
+    if spec.graph.n_levels > 1 and any(map(_is_zero_variance, spec.rows)):
+        # With missing cells lavaan would use EM, and put 0.0001 in the zero's place.
+        options["optim.method"] = "nlminb"
+    return {"table": _table(spec), "options": options, "data": _r_data(data)}
+
+
+def _is_zero_variance(row: Row) -> bool:
+    return row.role is Role.VARIANCE and not row.free and row.value == 0
 
 
 def _r_data(data: Data) -> dict[str, Any]:

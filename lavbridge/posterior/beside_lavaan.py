@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.bridge.estimates import estimates, lavaan_object
-from lavbridge.errors import ModelError, warn
+from lavbridge.bridge.estimates import Side, estimates, is_derived, lavaan_object, row_key
+from lavbridge.bridge.session import RError
+from lavbridge.density.values import as_rows
+from lavbridge.errors import DataError, ModelError, warn
 from lavbridge.model.left_out import DataLeftOut
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
+from lavbridge.posterior.same_model import difference
 from lavbridge.posterior.tables import summarize
 
 
@@ -38,7 +41,7 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
         ]
     if found and spec.data.categories and spec.layout.options.parameterization == "delta":
         notes = [note or _delta_note(spec, row) for note, row in zip(notes, rows, strict=True)]
-        se[[_is_item_variance(spec, row) for row in rows]] = np.nan
+        se[[is_derived(spec, row) for row in rows]] = np.nan
     gap = (ours["mean"] - estimate) / np.where(ours["sd"] > 0, ours["sd"], np.nan)
     frame = spec.describe_rows().loc[reported, ["lhs", "op", "rhs", "group", "level", "label"]]
     return frame.assign(
@@ -48,24 +51,38 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
 
 def _pooled_estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
     """Estimates and standard errors by Rubin's rules, and the first problem that lavaan had."""
-    estimates, errors, problems = zip(*(_estimates(p.spec) for p in posterior.parts), strict=True)
+    estimates, errors, problems = zip(*map(_estimates, posterior.parts), strict=True)
     m = len(estimates)
     between = (1 + 1 / m) * np.var(estimates, axis=0, ddof=1) if m > 1 else 0.0
     se = np.sqrt(np.mean(np.square(errors), axis=0) + between)
     return np.mean(estimates, axis=0), se, next(filter(None, problems), "")
 
 
-def _estimates(spec: Spec) -> tuple[Floats, Floats, str]:
-    table, problem = estimates(spec)
-    theirs: dict[tuple[Any, ...], tuple[float, float]] = {}
-    if table is not None:
-        keys = zip(table["lhs"], table["op"], table["rhs"], table["block"], strict=True)
-        theirs = dict(zip(keys, zip(table["est"], table["se"], strict=True), strict=True))
-    rows = [spec.rows[k] for k in spec.reported]
-    estimate, se = np.array(
-        [theirs.get((r.lhs, r.op, r.rhs, r.block + 1), (np.nan, np.nan)) for r in rows]
-    ).T
+def _estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
+    spec, found = posterior.spec, {}
+    try:
+        side = estimates(spec, _point(posterior))
+    except RError as error:
+        problem = f"lavaan could not fit this model: {error}"
+    else:
+        problem = _problem(posterior, side) or ("" if side.value else "lavaan did not converge")
+        found = {} if problem else side.value
+    keys = [row_key(spec.rows[k]) for k in spec.reported]
+    estimate, se = np.array([found.get(key, (np.nan, np.nan)) for key in keys]).T
     return estimate, se, problem
+
+
+def _point(posterior: Posterior) -> Floats:
+    """The posterior means as sampled, then put on lavaan's scale, so that both sides are exact."""
+    return posterior.family.reported(as_rows(posterior.values).mean(axis=0, keepdims=True))[0]
+
+
+def _problem(posterior: Posterior, side: Side) -> str:
+    """Pass lavaan's warnings on, and say why its result is not of our model, if it is not."""
+    for message in side.warnings:
+        warn(f"lavaan: {message}")
+    found = difference(posterior.spec, as_rows(posterior.values).mean(axis=0), side.evaluation)
+    return found and f"lavaan does not hold the same model on the same rows: {found}"
 
 
 def why_not_lavaan(posterior: Posterior, what: str = "A lavaan object") -> str:
@@ -84,12 +101,8 @@ def why_not_lavaan(posterior: Posterior, what: str = "A lavaan object") -> str:
     return ""
 
 
-def _is_item_variance(spec: Spec, row: Row) -> bool:
-    return row.role is Role.VARIANCE and row.lhs in spec.data.categories
-
-
 def _delta_note(spec: Spec, row: Row) -> str:
-    if _is_item_variance(spec, row):
+    if is_derived(spec, row):
         return "lavaan derives this from the scale factor"
     items = [spec.graph.nodes.index(name) for name in spec.data.categories]
     to, source = spec.graph.paths[:, 2:].T
@@ -104,4 +117,12 @@ def to_r(posterior: Posterior) -> Any:
         raise ModelError(reason)
     values = posterior.reported_draws()
     covariance = np.atleast_2d(np.cov((values - values[0]).T))
-    return lavaan_object(posterior.spec, summarize(values)["mean"], covariance)
+    try:
+        side = lavaan_object(
+            posterior.spec, _point(posterior), summarize(values)["mean"], covariance
+        )
+    except RError as error:
+        raise DataError(f"lavaan cannot build an object for these data: {error}") from None
+    if problem := _problem(posterior, side):
+        raise DataError(f"{problem}. Use parameters() and draws().")
+    return side.value

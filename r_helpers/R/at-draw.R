@@ -1,16 +1,12 @@
 # lavaan objects at one draw, for ppmc() and for lavaan's other standardizations.
 
-row_identity <- function(table) {
-  paste(table$lhs, table$op, ifelse(table$op == ":=", "", table$rhs), table$block)
-}
-
 # A function from one draw of our rows to the lavaan object with those in its table and model.
 # Its other slots still describe the posterior means.
 lavaan_mover <- function(object) {
   fit <- as_lavaan(object)
-  source <- match(row_identity(fit@ParTable), row_identity(table_rows(object)))
+  source <- match(row_key(fit@ParTable), row_key(table_rows(object)))
   moved <- which(!is.na(source) & (fit@ParTable$free > 0 | fit@ParTable$op == ":="))
-  free <- match(seq_len(max(fit@ParTable$free)), fit@ParTable$free)
+  free <- parameter_rows(fit, fit@ParTable)
   function(values) {
     fit@ParTable$start[moved] <- fit@ParTable$est[moved] <- values[source[moved]]
     fit@Model <- lavaan::lav_model_set_parameters(fit@Model, fit@ParTable$est[free])

@@ -55,5 +55,5 @@ standardized_by_lavaan <- function(fit, rows, type, cov.std = TRUE) {
   solution <- suppressWarnings(lavaan::standardizedSolution(
     fit, type = type, se = FALSE, cov.std = cov.std, remove.eq = FALSE, remove.ineq = FALSE
   ))
-  solution$est.std[match(row_identity(rows), row_identity(fit@ParTable))]
+  solution$est.std[match(row_key(rows), row_key(fit@ParTable))]
 }

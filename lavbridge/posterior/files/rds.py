@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lavbridge.bridge.files import write_rds
-from lavbridge.errors import DataError, ModelError
+from lavbridge.errors import DataError, ModelError, collecting, warn
 from lavbridge.posterior.beside_lavaan import to_r
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
@@ -19,12 +19,14 @@ def write(posterior: Posterior, path: PathLike) -> None:
     draws, table = posterior.frame(), parameters(posterior, False, 0.95, "eti")
     table["group_label"] = ["" if label is None else str(label) for label in table["group_label"]]
     chains = draws.to_numpy().reshape(*posterior.values.shape[:2], -1)
-    lavaan, not_lavaan = _lavaan_object(posterior)
+    with collecting() as raised:
+        lavaan, not_lavaan = _lavaan_object(posterior)
     about = {
         "converged": not problems(posterior),
         "problems": np.array(problems(posterior), dtype=str),
         "prior_only": posterior.sample.prior_only,
         "not_lavaan": not_lavaan,
+        "lavaan_warnings": np.array([str(warning) for warning in raised], dtype=str),
         "n_imputations": len(posterior.parts),
         "syntax": posterior.spec.layout.syntax,
         "backend": posterior.sample.backend,
@@ -33,6 +35,8 @@ def write(posterior: Posterior, path: PathLike) -> None:
     }
     with replacing(path) as draft:
         write_rds(draft, lavaan, table, chains, tuple(draws.columns), about)
+    for warning in raised:
+        warn(str(warning))
 
 
 def _lavaan_object(posterior: Posterior) -> tuple[Any, str]:

@@ -69,3 +69,10 @@ test_that("the rest of the Python API gives data frames", {
   study <- reticulate::import("lavbridge")$power("y ~ 0.3*x", "y ~ x", n = 50L, replications = 2L, seed = 1L, cores = 1L)
   expect_identical(study$table$parameter[1], "y~x")
 })
+
+test_that("lavaan's warnings come with its object", {
+  blank <- cbind(items, age = seq_len(nrow(items)) %% 5)
+  blank[3, names(items)] <- NA
+  fit <- quick(bsem, paste("f =~", paste(names(items), collapse = " + "), "\n f ~ age"), blank, ordered = TRUE)
+  expect_warning(as_lavaan(fit), "lavaan: some cases are empty", class = "lavbridge_warning")
+})
