@@ -73,7 +73,7 @@ def _keys(table: Any) -> list[RowKey]:
 
 
 def _evaluation(found: dict[str, Any]) -> Evaluation:
-    return Evaluation(**found | {"free": set(_keys(found["free"]))})
+    return Evaluation(**found)._replace(free=set(_keys(found["free"])))
 
 
 def free_rows(spec: Spec) -> set[RowKey]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Floats
-from lavbridge.bridge.estimates import Side, estimates, is_derived, lavaan_object, row_key
+from lavbridge.bridge.estimates import RowKey, Side, estimates, is_derived, lavaan_object, row_key
 from lavbridge.bridge.session import RError
 from lavbridge.density.values import as_rows
 from lavbridge.errors import DataError, ModelError, warn
@@ -59,7 +59,8 @@ def _pooled_estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
 
 
 def _estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
-    spec, found = posterior.spec, {}
+    spec = posterior.spec
+    found: dict[RowKey, tuple[float, float]] = {}
     try:
         side = estimates(spec, _point(posterior))
     except RError as error:

@@ -84,7 +84,8 @@ def test_lavaan_s_negative_variance_is_pointed_out():
         np.random.default_rng(1).multivariate_normal([0] * 3, covariance, 300), columns=[*"abd"]
     )
     fit = lb.cfa("f =~ a + b + d", data, **RUN)
-    row = fit.compare_lavaan().query("lhs == 'a' and op == '~~'").iloc[0]
+    with pytest.warns(lb.LavbridgeWarning, match="lavaan: some estimated ov variances"):
+        row = fit.compare_lavaan().query("lhs == 'a' and op == '~~'").iloc[0]
     assert fit.draws()["a~~a"].min() > 0 > row.lavaan_est and "negative" in row.note
 
 
