@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit, log_ndtr, ndtr, softmax
 
 import lavbridge as lb
-from lavbridge.bridge import lavaan
+from lavbridge.posterior import beside_lavaan
 from lavbridge.posterior.families import chained
 from lavbridge.posterior.measures import (
     likelihood,
@@ -111,8 +111,8 @@ def test_every_method_answers_or_refuses(name, tmp_path, monkeypatch):
         monkeypatch.setattr(polychoric, "_probit", forbid)
         monkeypatch.setattr(simulator, "_pieces", forbid)
         monkeypatch.setattr(ppp, "_Block", forbid)
-        monkeypatch.setattr(lavaan, "estimates", forbid)
-        monkeypatch.setattr(lavaan, "lavaan_object", forbid)
+        monkeypatch.setattr(beside_lavaan, "estimates", forbid)
+        monkeypatch.setattr(beside_lavaan, "lavaan_object", forbid)
     fit, refused = fitted(name), set()
     given = arguments(fit, tmp_path)
     # The report only gathers the other methods' results, and has its own test on each family.
