@@ -30,6 +30,7 @@ from lavbridge.model.sample_moments import from_sample_moments
 from lavbridge.model.slips import check_slips, warn_of_products
 from lavbridge.model.sources import data_sets
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.matrices import Matrices, model_matrices
 
 _OTHER_KEYWORDS = ("priors", "constraints", "sample_cov", "sample_mean", "sample_nobs")
 
@@ -128,6 +129,14 @@ class Model:
             value=[np.nan if row.free else row.value for row in rows],
             prior_class=[row.prior_class if row.free else "" for row in rows],
         )
+
+    def matrices(self, what: str = "est") -> Matrices:
+        """lavaan's matrices by name, as `lavInspect` gives them; a list for groups, levels or classes.
+
+        Args:
+            what: "free" numbers the free cells. "est" has fixed values and lavaan's starting values.
+        """
+        return model_matrices(self.spec, what)
 
     def sample(
         self,

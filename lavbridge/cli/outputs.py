@@ -21,6 +21,7 @@ from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.files.atomic import replacing, writable
 from lavbridge.posterior.files.saved_data import check_rows_are_hidden
 from lavbridge.posterior.files.spreadsheet import write_csv
+from lavbridge.posterior.matrices import long_table
 from lavbridge.posterior.people.scores import scored
 
 type Decorator = Callable[[Any], Any]
@@ -49,6 +50,7 @@ output_options = together(
         click.option("--report", type=_FILE, help="Write an HTML report."),
         click.option("--rds", type=_FILE, help="Write the fit, with its data, for R's readRDS()."),
         click.option("--csv", type=_FILE, help="Write the table of parameters."),
+        click.option("--matrices", type=_FILE, help="Write the cells of lavaan's matrices."),
         click.option("--scores", type=_FILE, help="Write each row's scores or chances of mastery."),
         click.option("--memberships", type=_FILE, help="Write each row's chance of each class."),
         click.option(
@@ -83,6 +85,7 @@ class Outputs:
     report: Path | None
     rds: Path | None
     csv: Path | None
+    matrices: Path | None
     scores: Path | None
     memberships: Path | None
     standardized: bool
@@ -122,6 +125,8 @@ class Outputs:
             scored(spec, cases_of(spec), level=1, intercepts=False)
         if self.memberships and spec.family is not Family.MIXTURE:
             raise LavbridgeError("--memberships needs --classes, in the command fit.")
+        if self.matrices:
+            model.matrices("free")
         if self.standardized:
             family_of(spec).require(Trait.PATHS, "--standardized")
 
@@ -134,6 +139,7 @@ class Outputs:
             "report": fit.report,
             "rds": fit.to_rds,
             "csv": lambda path: write_csv(fit.parameters(*table), path),
+            "matrices": lambda path: write_csv(long_table(fit._posterior), path),
             "scores": lambda path: write_csv(_by_row(fit.scores()), path),
             "memberships": lambda path: write_csv(_by_row(fit.classes()), path),
         }

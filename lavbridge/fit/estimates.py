@@ -6,6 +6,7 @@ import pandas as pd
 
 from lavbridge.posterior import beside_lavaan, convergence, icc, summary, tables
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.matrices import Matrices, fit_matrices
 
 
 class Estimates:
@@ -46,6 +47,13 @@ class Estimates:
     def draws(self, standardized: bool = False) -> pd.DataFrame:
         """A column for each free row and each `:=`, indexed by chain and draw."""
         return self._posterior.frame(standardized)
+
+    def matrices(self, what: str = "est") -> Matrices:
+        """lavaan's matrices by name, with posterior means ("est") or the free cells' numbers ("free").
+
+        With groups, levels or classes, a list has those of each block.
+        """
+        return fit_matrices(self._posterior, what)
 
     def icc(self, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
         """In a two-level model, the share of each variable's variance that lies between clusters."""

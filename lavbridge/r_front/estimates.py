@@ -11,6 +11,7 @@ from lavbridge.model.data import label_text
 from lavbridge.model.table import Role
 from lavbridge.posterior import summary, tables
 from lavbridge.posterior.families.base import Trait
+from lavbridge.posterior.matrices import as_blocks
 
 
 def about(fit: lb.Fit) -> dict[str, Any]:
@@ -68,6 +69,17 @@ def row_draws(fit: lb.Fit, standardized: bool) -> Floats:
     """Every row of the table, shaped (draw, row), one chain after another."""
     values = fit._posterior.reported(standardized)
     return values.reshape(-1, values.shape[-1])
+
+
+def matrices(fit: lb.Fit, what: str) -> list[dict[str, Any]]:
+    """Each block's matrices, as their cells by column and their labels."""
+    return [
+        {
+            name: {"cells": x.to_numpy(float).ravel("F"), "labels": [[*x.index], [*x.columns]]}
+            for name, x in block.items()
+        }
+        for block in as_blocks(fit.matrices(what))
+    ]
 
 
 def covariance(fit: lb.Fit) -> Floats:

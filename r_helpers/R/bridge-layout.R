@@ -128,3 +128,9 @@ refused_table <- function(flat, kind, options, n_categories, n_groups) {
   if (length(n_categories)) arguments$nthresholds <- n_categories - 1
   do.call(lavaan::lavParTable, c(list(flat, ngroups = n_groups), arguments))
 }
+
+# The table with starting values, which do need the sample statistics.
+lavaan_starts <- function(kind, table, options, data) {
+  arguments <- c(lavaan_arguments(options, data), do.fit = FALSE, loglik = FALSE, model.type = kind)
+  lapply(lavaan::parTable(call_lavaan("lavaan", lavaan_table(table), arguments)), as.vector)
+}

@@ -39,11 +39,23 @@ inspect_with <- function(.otherwise, .object, .what, ...) {
   }
   if (what %in% names(inspect_aliases)) what <- inspect_aliases[[what]]
   inspector <- inspectors[[what]]
+  if (what %in% c("free", "est") && !suits_lavaan(.object)) {
+    inspector <- function(object) model_matrices(object, what)
+  }
   if (is.null(inspector)) return(.otherwise(as_lavaan(.object), what, ...))
   for (name in setdiff(...names(), c("", names(formals(inspector))))) {
     fail('blavInspect(fit, "', what, '") does not support the argument ', name, ".")
   }
   inspector(.object, ...)
+}
+
+# lavaan's matrices for a fit that no lavaan object stands for, such as a mixture.
+model_matrices <- function(object, what) {
+  blocks <- lapply(ask(object, "matrices", what = what), lapply, function(x) {
+    labels <- lapply(x$labels, as.character)
+    array(as.numeric(x$cells), lengths(labels), labels)
+  })
+  if (length(blocks) > 1) blocks else blocks[[1]]
 }
 
 # A matrix, as tied parameters share a name.

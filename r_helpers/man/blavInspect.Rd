@@ -21,6 +21,8 @@ blavTech(blavobject, what, ...)
     \item{\code{"lvs"}}{An \code{mcmc.list} of scores, named \code{eta[case,factor]}, or
       \code{eta_b[cluster,factor]} at level 2. Draw i belongs to draw i of \code{"mcmc"}.}
     \item{\code{"lvmeans"}}{The scores' means: a row for each case, in the order of the data.}
+    \item{\code{"est"}, \code{"free"}}{lavaan's matrices, with the posterior means or the free
+      cells' numbers. A mixture has a list of them for each class.}
     \item{\code{"n.chains"}, \code{"dp"}, \code{"converged"}}{The number of chains, \code{dp} as
       it was given, and whether the diagnostics passed.}
   }

@@ -83,3 +83,13 @@ test_that("blavInspect has blavaan's shapes, with the values of coda and posteri
   expect_error(blavInspect(two_factors, "mcobj"), "not supported")
   expect_error(blavInspect(two_factors, "rhat", level = 2), "level")
 })
+
+test_that("blavInspect gives lavaan's matrices, also where no lavaan object stands for the fit", {
+  plain <- function(blocks) lapply(unname(blocks), lapply, unclass)
+  for (what in c("free", "est")) {
+    expect_equal(lavbridge:::model_matrices(two_groups, what), plain(blavInspect(two_groups, what)))
+  }
+  logistic <- quick(bcfa, "f =~ x4 + x5 + x6", items, ordered = TRUE, link = "logit")
+  expect_equal(blavInspect(logistic, "est")$lambda[["x5", "f"]], coef(logistic)[["f=~x5"]])
+  expect_equal(blavInspect(logistic, "free")$lambda[, "f"], c(x4 = 0, x5 = 1, x6 = 2))
+})
