@@ -47,9 +47,9 @@ def row_key(row: Row) -> RowKey:
 
 def estimates(spec: Spec, point: Floats) -> Side:
     """Each row's estimate and SE by maximum likelihood or WLSMV, or None without convergence."""
-    reply = call("lavaan_estimates", **_fit_arguments(spec), point=_by_row(spec, point))
+    reply = call("lavaan_estimates", **fit_arguments(spec), point=_by_row(spec, point))
     table = table_columns(reply.value["table"])
-    found = dict(zip(_keys(table), zip(table["est"], table["se"], strict=True), strict=True))
+    found = dict(zip(row_keys(table), zip(table["est"], table["se"], strict=True), strict=True))
     evaluation = _evaluation(reply.value["evaluation"])
     return Side(found if reply.value["converged"] else None, evaluation, reply.warnings)
 
@@ -57,7 +57,7 @@ def estimates(spec: Spec, point: Floats) -> Side:
 def lavaan_object(spec: Spec, point: Floats, mean: Floats, covariance: Floats) -> Side:
     """A lavaan object that holds the given mean and covariance of the table's rows."""
     held = {"estimates": _by_row(spec, mean), "covariance": covariance}
-    fit, warnings = call("lavaan_at", convert=False, **_fit_arguments(spec), **held)
+    fit, warnings = call("lavaan_at", convert=False, **fit_arguments(spec), **held)
     evaluation = call("lavaan_evaluation", fit=fit, point=_by_row(spec, point)).value
     return Side(fit, _evaluation(evaluation), warnings)
 
@@ -67,13 +67,14 @@ def _by_row(spec: Spec, values: Floats) -> dict[str, Any]:
     return dict(zip(("lhs", "op", "rhs", "block"), columns, strict=True)) | {"est": values}
 
 
-def _keys(table: Any) -> list[RowKey]:
+def row_keys(table: Any) -> list[RowKey]:
+    """Of the columns of one of lavaan's tables."""
     rows = zip(table["lhs"], table["op"], table["rhs"], table["block"], strict=True)
     return [(lhs, op, "" if op == ":=" else rhs, block) for lhs, op, rhs, block in rows]
 
 
 def _evaluation(found: dict[str, Any]) -> Evaluation:
-    return Evaluation(**found)._replace(free=set(_keys(found["free"])))
+    return Evaluation(**found)._replace(free=set(row_keys(found["free"])))
 
 
 def free_rows(spec: Spec) -> set[RowKey]:
@@ -95,7 +96,7 @@ def _table(spec: Spec) -> dict[str, Any]:
     given, covariates = spec.layout.table, spec.graph.covariates
     table: dict[str, Any] = {name: np.array(given[name], dtype=object) for name in _TEXT}
     table |= {name: np.array(given[name], dtype=float) for name in _NUMBERS if name in given}
-    keys, free = _keys(given), free_rows(spec)
+    keys, free = row_keys(given), free_rows(spec)
     _refuse_code(given)
     table["free"] = np.array([key in free for key in keys])
     modelled = {row_key(row) for row in spec.rows if row.modelled_covariate}
@@ -131,7 +132,8 @@ def _with_fixed_values(expression: str, spec: Spec) -> str:
     return re.sub(r"[\w.]++(?!\s*\()", value, expression)
 
 
-def _fit_arguments(spec: Spec) -> dict[str, Any]:
+def fit_arguments(spec: Spec) -> dict[str, Any]:
+    """The table, options and data with which lavaan holds this model."""
     data, conditional = spec.data, bool(spec.graph.covariates)
     options: dict[str, Any] = {
         "meanstructure": data.has_means,
