@@ -19,7 +19,7 @@ from lavbridge.backends.costs import (
 from lavbridge.backends.gibbs import GibbsSampler
 from lavbridge.backends.held import held_sampler
 from lavbridge.backends.nuts import AugmentedNutsSampler, NutsSampler
-from lavbridge.backends.prior import draw_directly
+from lavbridge.backends.prior import draw_directly, with_random_signs
 from lavbridge.backends.sampler import FIRST_DRAWS, Sample, Sampler, diagnose_rows, run
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.stan import NATIVE_ONLY, stan_sampler
@@ -34,11 +34,11 @@ from lavbridge.density.likelihood import (
 from lavbridge.density.mirrors import weak_markers
 from lavbridge.density.mixture_modes import spare_classes
 from lavbridge.density.mode import Mode, chain_starts, find_mode
+from lavbridge.density.restating import as_standard, as_written, written_mode
 from lavbridge.density.target import new_target
-from lavbridge.density.values import as_rows, row_values
+from lavbridge.density.values import as_rows, row_values, unconstrain
 from lavbridge.errors import ModelError
 from lavbridge.kernels.target import NoData
-from lavbridge.model.program import write_program
 from lavbridge.model.spec import Family, Spec
 
 
@@ -54,51 +54,46 @@ def sample_posterior(spec: Spec, settings: Settings) -> Sample:
 def sample_prior(spec: Spec, settings: Settings) -> Sample:
     """Draws from the prior: independent ones where possible, and otherwise by NUTS."""
     started, n, rngs = time.perf_counter(), settings.draws or FIRST_DRAWS, settings.generators()
+    standard = spec.standard
     with single_threaded_blas(), closing(Progress(settings.progress)) as progress:
-        direct = draw_directly(spec, settings.chains * n, rngs[0])
+        direct = draw_directly(standard, settings.chains * n, rngs[0])
         if direct is not None:
-            parameters = direct.reshape(settings.chains, n, -1)
+            parameters = as_written(spec, direct.reshape(settings.chains, n, -1))
+            parameters = with_random_signs(spec, parameters, rngs[0])
+            diagnostics = diagnose_rows(spec, parameters)
             sample = Sample(
-                parameters,
-                {},
-                diagnose_rows(spec, parameters),
-                "direct",
-                settings.seed,
-                0,
-                prior_only=True,
+                parameters, {}, diagnostics, "direct", settings.seed, 0, prior_only=True
             )
         else:
-            program = write_program(
-                spec.rows,
-                spec.relations,
-                spec.graph,
-                spec.units,
-                spec.data,
-                spec.priors,
-                informed=False,
+            program, nothing = (
+                standard.program_with(standard.defaults, informed=False),
+                NoData(np.zeros(0)),
             )
-            nothing = NoData(np.zeros(0))
-            targets = [new_target(spec, nothing, program.prior) for _ in range(settings.chains)]
-            sampler = NutsSampler(
-                targets, find_mode(spec, nothing, rngs[0], program), settings, progress, rngs
+            targets = [new_target(standard, nothing, program.prior) for _ in range(settings.chains)]
+            mode = find_mode(standard, nothing, rngs[0], program)
+            sample = run(
+                spec,
+                NutsSampler(targets, mode, settings, progress, rngs),
+                settings,
+                prior_only=True,
             )
-            sample = run(spec, sampler, settings, prior_only=True)
+            sample = replace(sample, parameters=with_random_signs(spec, sample.parameters, rngs[0]))
     return replace(sample, seconds=time.perf_counter() - started)
 
 
-def _posterior_sample(spec: Spec, settings: Settings, progress: Progress) -> Sample:
+def _posterior_sample(written: Spec, settings: Settings, progress: Progress) -> Sample:
     """A grid that proves too coarse for the draws is refined twice, and then given up."""
-    rngs = settings.generators()
+    rngs, spec = settings.generators(), written.standard
     marginal, refinements = _marginal(spec, settings, rngs[0]), 0
     doubts = spare_classes(spec, *marginal) if marginal and spec.n_classes > 1 else ()
     while True:
         with _sampler(spec, marginal, settings, progress, rngs) as sampler:
-            sample = run(spec, sampler, settings, persist=not doubts or bool(settings.draws))
-        flat = tuple(unidentified(spec, sampler.mode))
-        sample = replace(sample, unidentified=flat, cautions=doubts)
+            sample = run(written, sampler, settings, persist=not doubts or bool(settings.draws))
+        near = unconstrain(written.program.prior, written_mode(written, sampler.mode))
+        sample = replace(sample, unidentified=tuple(unidentified(written, near)), cautions=doubts)
         if marginal is None or not spec.data.categories:
             return sample
-        values = row_values(spec, as_rows(sample.parameters))
+        values = row_values(spec, as_standard(written, as_rows(sample.parameters)))
         if is_accurate(spec, marginal[0], values):
             return sample
         finer = marginal_likelihood(spec, values) if refinements < 2 else None

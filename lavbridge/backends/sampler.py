@@ -9,8 +9,9 @@ import numpy as np
 from lavbridge import capacity
 from lavbridge.arrays import Floats
 from lavbridge.backends.settings import Settings
-from lavbridge.density.orientation import aligned, oriented_mode
-from lavbridge.density.values import constrain, row_values
+from lavbridge.density.orientation import aligned
+from lavbridge.density.restating import as_written, written_mode
+from lavbridge.density.values import row_values
 from lavbridge.diagnostics import Diagnostics, diagnose
 from lavbridge.model.spec import Spec
 
@@ -33,7 +34,7 @@ class Batch(NamedTuple):
 
 
 class Sampler(Protocol):
-    """A set of chains, placed around the mode."""
+    """A set of chains on a model's standard form, placed around the mode."""
 
     name: str
     mode: Floats  # in u
@@ -78,10 +79,7 @@ def run(
 
     Without `persist` the first batch is all, as for a model that is already known to be in doubt.
     """
-    program = spec.program
-    reference = (
-        None if prior_only else oriented_mode(program, constrain(program.prior, sampler.mode)[0])
-    )
+    reference = None if prior_only else written_mode(spec, sampler.mode)
     sampler.warm_up()
     first = settings.draws or (
         FIRST_COSTLY_DRAWS if sampler.draw_cost > COSTLY_MICROSECONDS else FIRST_DRAWS
@@ -95,9 +93,9 @@ def run(
         if persist and batch.n_divergent and sampler.retune():
             batch = sampler.draw(first)
             continue
-        parameters = (
-            batch.parameters if reference is None else aligned(spec, batch.parameters, reference)
-        )
+        parameters = as_written(spec, batch.parameters)
+        if reference is not None:
+            parameters = aligned(spec, parameters, reference)
         n = parameters.shape[1]
         diagnostics = diagnose_rows(spec, parameters, hasty=n < cap)
         if n >= cap or not diagnostics.failing.any():

@@ -97,7 +97,9 @@ def with_likely_mirrors(target: Target, mode: Floats) -> Target:
 def weak_markers(spec: Spec, parameters: Floats) -> list[str]:
     """A sentence for each factor whose draws lie on both sides of its marker."""
     draws, found = as_rows(parameters) / spec.program.unit[spec.program.parameters], []
-    for mirror in _found(spec)[0]:
+    # Where the standard form has another scale, the two sides are one mode.
+    kept = {mirror.marker for mirror in _found(spec.standard)[0]}
+    for mirror in (mirror for mirror in _found(spec)[0] if mirror.marker in kept):
         loadings, marker = draws[:, mirror.loadings], spec.rows[mirror.marker]
         share = np.mean(loadings @ np.linalg.eigh(loadings.T @ loadings)[1][:, -1] > 0)
         if min(share, 1 - share) > _NOTICEABLE_SHARE:

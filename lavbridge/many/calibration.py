@@ -66,7 +66,7 @@ def calibrate(
     refused = Counter[str]()
     with new_job({"model": spec}, client, checkpoint, sampling) as job:
         items = islice(_replications(spec, job, refused), replications)
-        work = partial(_ranked, spec.layout, spec.by_class, spec.named_priors())
+        work = partial(_ranked, spec.layout, spec.by_class, spec.data.description)
         outcomes = job.run(work, items, replications)
     fitted = {k: outcome for k, outcome in enumerate(outcomes) if not outcome.failed}
     if not fitted:
@@ -136,13 +136,13 @@ def _quantities(spec: Spec) -> list[int]:
 
 
 def _ranked(
-    layout: Any, by_class: Any, held: Any, replication: _Replication, settings: Settings
+    layout: Any, by_class: Any, about: Any, replication: _Replication, settings: Settings
 ) -> Outcome:
     """The ranks and the number of draws behind them.
 
     A fit that did not converge counts like any other: to drop it would hide what is looked for.
     """
-    spec = assemble(layout, replication.data, by_class, held)
+    spec = assemble(layout, replication.data, by_class, units_from=about)
     posterior = Posterior(spec, sample_posterior(spec, settings))
     draws = as_rows(posterior.sample.parameters)
     points = np.vstack([replication.truth, draws[independent_draws(posterior.sample, _MOST_DRAWS)]])

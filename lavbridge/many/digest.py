@@ -61,7 +61,7 @@ def _parts(value: Any, around: tuple[Any, ...]) -> Any:
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable
     if isinstance(value, Spec):
-        return value.layout, value.data, [str(prior) for prior in value.priors.values()]
+        return value.layout, value.data, value.prior_texts()
     if isinstance(value, Data) and value.cases is not None:
         return value.names, value.group_labels, value.categories, value.cases, value.n_dropped
     if dataclasses.is_dataclass(value):

@@ -1,9 +1,10 @@
 """Ties, equalities, inequalities and `:=`: which rows are one parameter, and which follow from others."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
+from types import SimpleNamespace
 from typing import Any
 
 from lavbridge.errors import ModelError, listing, suggestion
@@ -127,6 +128,14 @@ def symbolic(rows: Sequence[Row], relations: Relations) -> Resolver:
     return Resolver(rows, relations, writer, lambda k: writer.emit(op.FREE, 0, index=k))
 
 
+def on_arrays(
+    rows: Sequence[Row], relations: Relations, parameter: Callable[[int], Any]
+) -> Resolver:
+    """A resolver for numbers, or for arrays of draws."""
+    arrays: Any = SimpleNamespace(value=lambda x: x, sum=sum)
+    return Resolver(rows, relations, arrays, parameter)
+
+
 def linear_part(value: Value) -> tuple[dict[int, float], list[int]]:
     """A symbolic value's weight on each leader, and the slots of its other terms."""
     instructions = value.writer.instructions
@@ -169,6 +178,42 @@ def relate(rows: Sequence[Row], layout: Layout) -> Relations:
     if not relations.parameters:
         raise ModelError("The model has no free parameter.")
     return relations
+
+
+def retied(
+    rows: Sequence[Row],
+    old: Relations,
+    ties: Iterable[Sequence[int]],
+    dropped: Collection[Constraint],
+) -> Relations:
+    """The relations once some rows are fixed or freed, with more ties and without some constraints."""
+    free = [k for k, row in enumerate(rows) if row.free]
+    links = [*(pair for pair in old.leader.items() if rows[pair[0]].free), *ties]
+    leader = {k: tied[0] for tied in connected(free, links) for k in tied}
+    kept = tuple(constraint for constraint in old.constraints if constraint not in dropped)
+    relations = Relations(leader, old.row_named, old.definitions, kept)
+    _solve(rows, relations)
+    return relations
+
+
+def rows_in(constraint: Constraint, relations: Relations) -> set[int]:
+    """The rows that a constraint names, also through `:=`."""
+    names, waiting = set[str](), [constraint.excess]
+    while waiting:
+        new = set(names_in(waiting.pop())) - names
+        names |= new
+        waiting += [relations.definitions[name] for name in new & relations.definitions.keys()]
+    return {relations.row_named[name] for name in names - relations.definitions.keys()}
+
+
+def linear_form(
+    constraint: Constraint, rows: Sequence[Row], relations: Relations
+) -> tuple[dict[int, float], float] | None:
+    """For a linear equality, the weights on leaders and the constant that sum to zero."""
+    unsolved = replace(relations, linear={}, nonlinear={})
+    excess = symbolic(rows, unsolved).expression(constraint.excess)
+    weights, others = linear_part(excess)
+    return (weights, excess.constant) if constraint.op == "==" and not others else None
 
 
 def _covariate_moments(rows: Sequence[Row]) -> list[list[int]]:

@@ -1,17 +1,17 @@
-"""Gives each parameter its prior: from the syntax, from its class, or by default."""
+"""Priors on single parameters: from the syntax, from their class, or by default."""
 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.constraints import Relations
-from lavbridge.model.data import Data
-from lavbridge.model.graph import Graph, covariance_blocks
+from lavbridge.model.default_priors.plan import MEAN_WIDTH, has_joint_default
+from lavbridge.model.default_priors.tracing import Setting
+from lavbridge.model.graph import covariance_blocks
 from lavbridge.model.priors import Prior, parse_prior
 from lavbridge.model.table import Role, Row
-from lavbridge.model.units import Units
 
 
 def dpriors() -> dict[str, str]:
@@ -49,15 +49,10 @@ def class_priors(
     return {name: parse_prior(text) for name, text in (given or {}).items()}
 
 
-def assign_priors(
-    rows: Sequence[Row],
-    relations: Relations,
-    graph: Graph,
-    units: Units,
-    data: Data,
-    by_class: Mapping[str, Prior],
+def stated_priors(
+    rows: Sequence[Row], relations: Relations, by_class: Mapping[str, Prior]
 ) -> dict[int, Prior]:
-    """The prior of each leader that has one."""
+    """The prior that the syntax or its class gives each leader, if any."""
     for row in rows:
         if row.prior is not None and not row.free and not _free_elsewhere(row, rows):
             raise ModelError(
@@ -66,8 +61,6 @@ def assign_priors(
     tied = defaultdict(list)
     for k, leader in relations.leader.items():
         tied[leader].append(rows[k])
-    means = dict(zip(data.names, data.description.pooled_mean.tolist(), strict=True))
-    means |= dict.fromkeys(data.categories, 0.0)
     priors = {}
     for leader, members in tied.items():
         explicit = _explicit(members)
@@ -75,12 +68,25 @@ def assign_priors(
             raise ModelError(
                 f"{members[0].name} is set by an equality, so its prior {explicit} has no effect. Drop it."
             )
-        if explicit or leader not in relations.without_prior:
-            chosen = None if members[0].modelled_covariate else by_class.get(members[0].prior_class)
-            priors[leader] = explicit or chosen or _default(members, units, means, graph)
-            _check_suits(members[0], priors[leader])
-    for _, nodes, cells in covariance_blocks(graph):
-        _spread_joint_prior(rows, relations, priors, nodes, cells)
+        takes_class = leader not in relations.without_prior and not members[0].modelled_covariate
+        if prior := explicit or (by_class.get(members[0].prior_class) if takes_class else None):
+            _check_suits(members[0], prior)
+            priors[leader] = prior
+    return priors
+
+
+def own_priors(setting: Setting, stated: Mapping[int, Prior]) -> dict[int, Prior]:
+    """The stated priors, and the defaults that are a distribution of one parameter."""
+    diagram, priors = setting.diagram, dict(stated)
+    for leader, members in diagram.tied.items():
+        if not (
+            leader in stated
+            or leader in diagram.relations.without_prior
+            or has_joint_default(diagram, leader)
+        ):
+            priors[leader] = _default([diagram.rows[k] for k in members], setting)
+    for _, nodes, cells in covariance_blocks(diagram.graph):
+        _spread_joint_prior(diagram.rows, diagram.relations, priors, nodes, cells)
     return priors
 
 
@@ -101,37 +107,23 @@ def _explicit(members: list[Row]) -> Prior | None:
     return next(iter(given), None)
 
 
-def _default(members: list[Row], units: Units, means: Mapping[str, float], graph: Graph) -> Prior:
-    """blavaan's defaults as they would read on standardized data, pooled over tied rows.
-
-    What a latent class has to itself gets a tighter one, as that class may hold few rows or none.
-    """
-    first = members[0]
+def _default(members: list[Row], setting: Setting) -> Prior:
+    """In the data's units, pooled over tied rows."""
+    first, graph = members[0], setting.diagram.graph
     if first.default is not None:
         return first.default
-    unit = geometric_mean(units.of(row) for row in members)
-    reach = max(units.reach[row.level, row.target] for row in members)
-    by_class = len({row.group for row in members}) < len(graph.logits)
-    slope = 2.5 if by_class or (first.level, first.target) in units.probit else 10.0
     if first.role is Role.COVARIANCE:
         return Prior("beta", (1.0, 1.0))
+    unit = geometric_mean(setting.units.of(row) for row in members)
     if first.role is Role.VARIANCE:
-        if by_class and first.lhs in graph.observed:
+        if len({row.group for row in members}) < len(graph.logits):
             # The likelihood has no bound as a class shrinks onto equal values. This vanishes faster.
             return Prior("inv_gamma", (1.5, _rounded(0.05 * unit)), "var")
         return Prior("gamma", (1.0, _rounded(0.5 / math.sqrt(unit))), "sd")
-    if first.role is Role.THRESHOLD:
-        is_log_gap = graph.thresholds_rise and first.rhs != "t1"
-        width = 1.5 if by_class and not graph.latent else 3.0
-        sd = 1.5 if is_log_gap else _rounded(unit * math.hypot(width, slope * reach))
-        return Prior("normal", (0.0, sd))
-    if first.op != "~1":
-        overlap = max(units.overlap.get(row.source, 1.0) for row in members)
-        return Prior("normal", (0.0, _rounded(slope * unit * overlap)))
-    centers = [means.get(row.lhs, 0.0) for row in members]
-    width = 32.0 if first.prior_class == "nu" and slope == 10.0 else slope
-    sd = _rounded(math.hypot(unit * width, unit * slope * reach, max(centers) - min(centers)))
-    return Prior("normal", (round(fmean(centers), 3 - math.floor(math.log10(sd))) + 0.0, sd))
+    # A modelled covariate's mean, or an intercept that is tied to a slope.
+    sd = _rounded(MEAN_WIDTH * unit)
+    center = setting.sample_mean.get(first.lhs, 0.0) if first.modelled_covariate else 0.0
+    return Prior("normal", (round(center, 3 - math.floor(math.log10(sd))) + 0.0, sd))
 
 
 def _rounded(number: float) -> float:

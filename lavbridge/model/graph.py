@@ -89,6 +89,12 @@ def path_graph(rows: Sequence[Row], covariates: tuple[str, ...], data: Data) -> 
     )
 
 
+def with_cells(graph: Graph, rows: Sequence[Row], data: Data) -> Graph:
+    """The graph of the same variables, once some rows are fixed at other values or freed."""
+    kept = {name: getattr(graph, name) for name in ("thresholds_rise", "logits", "logit_center")}
+    return replace(path_graph(rows, graph.covariates, data), **kept)
+
+
 def recentred(graph: Graph, data: Data) -> Graph:
     """The graph centred on other data's means. A mixture's classes share those of its one group."""
     columns, blocks = ["", *graph.covariates, *graph.nodes], data.n_groups * graph.n_levels

@@ -49,10 +49,10 @@ def assemble_each(
         raise ModelError(
             "A constraint, with the definitions that it uses, chains too many operations. Simplify it."
         ) from None
-    specs, held = [first], first.named_priors()
+    specs = [first]
     for k, data in enumerate(sets[1:], 1):
         with _naming(k):
-            specs.append(assemble(layout, data, by_class, held))
+            specs.append(assemble(layout, data, by_class, units_from=sets[0].description))
             if differing := set(first.graph.covariates) ^ set(specs[k].graph.covariates):
                 raise DataError(
                     f"The covariates ({listing(sorted(differing))}) have holes in some imputations "

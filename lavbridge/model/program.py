@@ -10,6 +10,7 @@ from lavbridge.errors import ModelError, listing
 from lavbridge.kernels.instructions import Tape
 from lavbridge.model.constraints import Relations
 from lavbridge.model.data import Data
+from lavbridge.model.default_priors.plan import Defaults
 from lavbridge.model.factor import Factor
 from lavbridge.model.graph import Graph
 from lavbridge.model.limits import find_limits, find_neighbours
@@ -44,6 +45,7 @@ def write_program(
     units: Units,
     data: Data,
     priors: Mapping[int, Prior],
+    defaults: Defaults | None,
     *,
     informed: bool = True,
 ) -> Program:
@@ -70,6 +72,11 @@ def write_program(
         asymmetric = [k for k in terms if not is_symmetric(rows[k], priors[k])]
         blocks = writer.sum([block_term(factor, priors, resolver) for factor in transform.factors])
         blocks += logit_terms(graph, priors, resolver)
+        if defaults:
+            parts = defaults.densities(
+                resolver.row, lambda xs: writer.sum(map(writer.value, xs)).stored()
+            )
+            blocks += writer.sum(writer.value(x) for part in parts for x in part)
         checks = [writer.require(value) for value in positive if value.terms]
         sampled = folded(terms, asymmetric, flips, resolver) + blocks
         stated = (

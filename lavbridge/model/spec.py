@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 import pandas as pd
 
 from lavbridge.errors import ModelError, suggestion
 from lavbridge.model.classes import stacked, with_logits, with_membership
 from lavbridge.model.constraints import Relations, relate
-from lavbridge.model.data import Data
-from lavbridge.model.defaults import assign_priors
+from lavbridge.model.data import Data, Description
+from lavbridge.model.default_priors.plan import Defaults, plan_defaults, written_texts
+from lavbridge.model.default_priors.tracing import new_setting
+from lavbridge.model.defaults import own_priors, stated_priors
 from lavbridge.model.degenerate import check_groups
 from lavbridge.model.delta import check_scales
 from lavbridge.model.graph import Graph, path_graph
@@ -19,6 +22,7 @@ from lavbridge.model.left_out import changed
 from lavbridge.model.links import ITEM_UNITS, checked_link
 from lavbridge.model.priors import Prior
 from lavbridge.model.program import Program, write_program
+from lavbridge.model.standard_form import StandardForm, standard_form
 from lavbridge.model.table import Role, Row, table_rows
 from lavbridge.model.units import Units, find_units
 
@@ -44,8 +48,41 @@ class Spec:
     relations: Relations
     graph: Graph
     units: Units
-    priors: Mapping[int, Prior]  # by leader row
-    program: Program
+    stated: Mapping[int, Prior]  # by leader row: what the user, or a saved fit, gave
+    priors: Mapping[int, Prior]  # those, and the defaults that are on one parameter
+    form: StandardForm
+    defaults: Defaults  # the other defaults, which are on the standard form's parameters
+    program: Program  # without `defaults`, unless the table is its own standard form
+
+    @cached_property
+    def standard(self) -> Spec:
+        """The same model in the form in which it is sampled. Its program has the whole prior."""
+        if not self.form.moves:
+            return self
+        diagram, data = self.form.diagram, self.by_block
+        rows, relations, graph = tuple(diagram.rows), diagram.relations, diagram.graph
+        units = find_units(rows, relations, data, ITEM_UNITS[self.link])
+        priors = own_priors(self.defaults.setting, self.stated)
+        return replace(
+            self,
+            rows=rows,
+            relations=relations,
+            graph=graph,
+            units=units,
+            priors=priors,
+            form=StandardForm(diagram, (), ()),
+            program=write_program(rows, relations, graph, units, data, priors, self.defaults),
+        )
+
+    def program_with(self, defaults: Defaults | None, *, informed: bool = True) -> Program:
+        """The program again, with or without the joint defaults. See `write_program`."""
+        parts = self.rows, self.relations, self.graph, self.units, self.by_block, self.priors
+        return write_program(*parts, defaults, informed=informed)
+
+    @property
+    def by_block(self) -> Data:
+        """The data's summaries for each group or, in a mixture, for each class."""
+        return _by_block(self.data, self.layout.options.classes)
 
     @property
     def reported(self) -> list[int]:
@@ -84,16 +121,17 @@ class Spec:
         layout = replace(self.layout, options=options)
         return replace(self, layout=layout, data=stacked(self.data, self.n_classes))
 
-    def named_priors(self) -> dict[str, Prior]:
-        """Each prior by its leader's name, as `assemble` takes them to hold defaults fixed."""
-        return {self.rows[k].name: prior for k, prior in self.priors.items()}
+    def prior_texts(self) -> list[str]:
+        """Each row's prior as the table shows it."""
+        texts = written_texts(self.defaults, self.rows, self.relations)
+        texts |= {k: str(prior) for k, prior in self.priors.items()}
+        return [texts.get(self.relations.leader.get(k, -1), "") for k in range(len(self.rows))]
 
     def describe_rows(self) -> pd.DataFrame:
         """The columns that say which parameter each row is, and its prior."""
         rows, labels = self.rows, (None, *self.data.group_labels)
         if self.family is Family.MIXTURE:
             labels = (None, *range(1, self.n_classes + 1))
-        priors = [self.priors.get(self.relations.leader.get(k, -1), "") for k in range(len(rows))]
         columns = {
             name: [getattr(row, name) for row in rows] for name in ("lhs", "op", "rhs", "group")
         }
@@ -101,19 +139,24 @@ class Spec:
         columns |= {
             name: [getattr(row, name) for row in rows] for name in ("level", "label", "free")
         }
-        return pd.DataFrame(columns | {"prior": [str(prior) for prior in priors]})
+        return pd.DataFrame(columns | {"prior": self.prior_texts()})
 
 
 def assemble(
     layout: Layout,
     data: Data,
     by_class: Mapping[str, Prior],
-    held: Mapping[str, Prior] | None = None,
+    *,
+    units_from: Description | None = None,
+    saved: Mapping[str, Prior] | None = None,
 ) -> Spec:
-    """Build a model without R. `held` gives priors by row name, in place of recomputed defaults."""
+    """Build a model without R.
+
+    Default priors follow `units_from`, if given, and not these data. `saved` priors, by row name,
+    count as stated.
+    """
     link, classes, given = checked_link(layout.options, data), layout.options.classes, data
-    if classes is not None:
-        data = stacked(changed(data, cases=None), classes)
+    data = _by_block(given, classes)
     rows, covariates = table_rows(layout if classes is None else with_logits(layout, data), data)
     relations = relate(rows, layout)
     graph = replace(path_graph(rows, covariates, data), thresholds_rise=link != "gpcm")
@@ -127,7 +170,36 @@ def assemble(
     check_groups(graph, data)
     check_scales(layout, rows, relations, graph)
     units = find_units(rows, relations, data, ITEM_UNITS[link])
-    priors = assign_priors(rows, relations, graph, units, data, by_class)
-    priors = {k: (held or {}).get(rows[k].name, prior) for k, prior in priors.items()}
-    program = write_program(rows, relations, graph, units, data, priors)
-    return Spec(layout, given, by_class, rows, relations, graph, units, priors, program)
+    stated = stated_priors(rows, relations, by_class)
+    stated |= {
+        k: saved[rows[k].name]
+        for k in set(relations.leader.values())
+        if saved and rows[k].name in saved
+    }
+    form = standard_form(rows, relations, graph, data, stated)
+    reference = _by_block(changed(given, description=units_from), classes) if units_from else data
+    setting = new_setting(form.diagram, stated, reference, ITEM_UNITS[link])
+    priors = own_priors(setting, stated)
+    defaults = plan_defaults(setting, priors)
+    priors = {k: prior for k, prior in priors.items() if k in relations.leader}
+    program = write_program(
+        rows, relations, graph, units, data, priors, None if form.moves else defaults
+    )
+    return Spec(
+        layout,
+        given,
+        by_class,
+        rows,
+        relations,
+        graph,
+        units,
+        stated,
+        priors,
+        form,
+        defaults,
+        program,
+    )
+
+
+def _by_block(data: Data, classes: int | None) -> Data:
+    return data if classes is None else stacked(changed(data, cases=None), classes)

@@ -63,6 +63,11 @@ class Row:
         return self.role not in (Role.DEFINED, Role.SCALE, Role.AUXILIARY)
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether the syntax gives the row a lower or an upper bound."""
+        return self.bounds != (-math.inf, math.inf)
+
+    @property
     def name(self) -> str:
         """The row's name among the draws, such as `f=~x2`, `x1~1.g2` or a `:=` label."""
         if self.role is Role.DEFINED:

@@ -6,13 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-import numpy as np
-
-from lavbridge.arrays import Floats
 from lavbridge.errors import ModelError
 from lavbridge.model.constraints import Relations
 from lavbridge.model.data import Data
-from lavbridge.model.graph import connected
 from lavbridge.model.table import Role, Row
 
 type Key = tuple[int, str]  # a level and a name: units pool over groups
@@ -23,9 +19,6 @@ class Units:
     """An observed variable's unit is its SD, an ordinal item's its link's, and a factor's that of its scaling."""
 
     size: Mapping[Key, float]
-    probit: frozenset[Key]  # ordinal items, and factors measured by nothing else
-    reach: Mapping[Key, float]  # how far uncentred variables can move its intercept, in SDs
-    overlap: Mapping[str, float]  # how much a nearly collinear predictor's slopes are widened
 
     def of(self, row: Row) -> float:
         """The unit of a row's value."""
@@ -68,11 +61,7 @@ def find_units(
                 break
         else:
             size |= dict.fromkeys(unknown, 1.0)
-    size |= {key: size[key] * by for key, by in _overlapping_factors(paths, size, data).items()}
-    overlap = _overlapping_predictors(paths, data)
-    return Units(
-        size, _probit(paths, data), _reach(rows, paths, data, list(size), overlap), overlap
-    )
+    return Units(size)
 
 
 def _computable(sizes: dict[Key, float]) -> dict[Key, float]:
@@ -149,93 +138,3 @@ def _by_indicators(
     for _, row in _open_paths(paths, size):
         targets[row.level, row.source].append(size[row.level, row.target])
     return {key: geometric_mean(units) for key, units in targets.items()}
-
-
-def _widening(products: Floats) -> list[float]:
-    """From some columns' cross-products, a third of the root of each variance inflation factor.
-
-    That root bounds a standardized coefficient. Columns that are exactly collinear are left to the prior.
-    """
-    scale = np.sqrt(np.diag(products))
-    values, vectors = np.linalg.eigh(products / np.outer(scale, scale))
-    if abs(values).min() < 1e-14:
-        return [1.0] * len(values)
-    return list(np.maximum(1.0, np.sqrt(vectors**2 @ (1 / abs(values))) / 3).tolist())
-
-
-def _overlapping_predictors(paths: _Paths, data: Data) -> dict[str, float]:
-    """A year, a treatment and their product offset one another, with slopes far above their units."""
-    continuous, equations = set(data.names) - set(data.categories), defaultdict(list)
-    for _, row in paths:
-        if row.op == "~" and row.free and row.rhs in continuous:
-            equations[row.block, row.lhs].append(row.rhs)
-    found: dict[str, float] = {}
-    for names in {tuple(names) for names in equations.values()}:
-        # In few rows, columns overlap by chance.
-        if 1 < len(names) < data.description.n.sum() / 2:
-            covariance = data.description.pooled_covariance(data.columns(names))
-            for name, by in zip(names, _widening(covariance), strict=True):
-                found[name] = max(by, found.get(name, 1.0))
-    return found
-
-
-def _overlapping_factors(paths: _Paths, size: Mapping[Key, float], data: Data) -> dict[Key, float]:
-    """So do growth factors whose time scores are ages or years."""
-    first = [row for _, row in paths if row.op == "=~" and row.group == 1]
-    others = {(row.level, row.lhs) for row in first if row.free or row.rhs not in data.names}
-    loadings: dict[Key, dict[Key, float]] = defaultdict(dict)
-    for row in first:
-        if (factor := (row.level, row.lhs)) not in others:
-            loadings[factor][row.level, row.rhs] = (
-                row.value * size[factor] / size[row.level, row.rhs]
-            )
-    found: dict[Key, float] = {}
-    targets = list(dict.fromkeys(target for own in loadings.values() for target in own))
-    links = ([factor for factor, own in loadings.items() if target in own] for target in targets)
-    for factors in connected(loadings, links):
-        if len(factors) > 1:
-            matrix = np.array(
-                [[loadings[f].get(target, 0.0) for target in targets] for f in factors]
-            )
-            found.update(zip(factors, _widening(matrix @ matrix.T), strict=True))
-    return found
-
-
-def _probit(paths: _Paths, data: Data) -> frozenset[Key]:
-    probit = {(level, name) for name in data.categories for level in (1, 2)}
-    indicators = defaultdict(set)
-    for _, row in paths:
-        if row.op == "=~":
-            indicators[row.level, row.lhs].add((row.level, row.rhs))
-    while added := {
-        key for key, keys in indicators.items() if key not in probit and keys <= probit
-    }:
-        probit |= added
-    return frozenset(probit)
-
-
-def _reach(
-    rows: Sequence[Row], paths: _Paths, data: Data, keys: list[Key], overlap: Mapping[str, float]
-) -> dict[Key, float]:
-    """An intercept offsets each observed cause's mean, and any mean that no intercept of its own absorbs."""
-    about = data.description
-    distance = dict(
-        zip(data.names, (abs(about.pooled_mean) / about.pooled_sd).tolist(), strict=True)
-    )
-    distance |= dict.fromkeys(data.categories, 0.0)
-    absorbed = {
-        row.lhs for row in rows if row.is_cell and row.op == "~1" and (row.free or row.exogenous)
-    }
-    pinned = max((far for name, far in distance.items() if name not in absorbed), default=0.0)
-    causes: dict[str, set[str]] = defaultdict(set)
-    for _, row in paths:
-        causes[row.target].add(row.source)
-    reach = {}
-    for level, name in keys:
-        ancestors, newest = set[str](), {name}
-        while newest := set().union(*(causes[node] for node in newest)) - ancestors:
-            ancestors |= newest
-        reach[level, name] = pinned + math.fsum(
-            distance.get(node, 0.0) * overlap.get(node, 1.0) for node in ancestors
-        )
-    return reach

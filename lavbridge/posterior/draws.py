@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -11,6 +11,8 @@ import pandas as pd
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.backends.sampler import Sample
+from lavbridge.density.orientation import align
+from lavbridge.density.restating import as_standard, as_written
 from lavbridge.density.values import as_rows, row_values
 from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
 from lavbridge.errors import ModelError
@@ -37,6 +39,25 @@ class Posterior:
     def values(self) -> Floats:
         """Each row as the model was sampled, which is what likelihoods and moments take."""
         return row_values(self.spec, self.sample.parameters)
+
+    @cached_property
+    def standard(self) -> Posterior:
+        """The same draws in the model's standard form, whose program holds the whole prior."""
+        if (spec := self.spec.standard) is self.spec:
+            return self
+        parameters = as_standard(self.spec, self.sample.parameters)
+        # One draw gives a rough orientation, and the mean then a sharp one.
+        parameters = align(spec.program, parameters, parameters[0, 0])
+        parameters = align(spec.program, parameters, as_rows(parameters).mean(axis=0))
+        return Posterior(spec, replace(self.sample, parameters=parameters), share=self.share)
+
+    @cached_property
+    def center(self) -> Floats:
+        """Each row at the posterior mean of the standard form, which no choice of marker changes."""
+        if self.standard is self:
+            return np.asarray(as_rows(self.values).mean(axis=0))
+        mean = as_written(self.spec, as_rows(self.standard.sample.parameters).mean(axis=0))
+        return row_values(self.spec, align(self.spec.program, mean, self.typical_draw))
 
     @cached_property
     def _standardized(self) -> Floats:

@@ -7,16 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from lavbridge.arrays import Floats
 from lavbridge.backends.stan.model_data import Variables, instructions
-from lavbridge.backends.stan.problem import Problem, stan_problem
+from lavbridge.backends.stan.problem import stan_problem
 from lavbridge.backends.stan.programs import source
 from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.likelihood import likelihood_and_mode
 from lavbridge.density.orientation import oriented_mode
+from lavbridge.density.restating import as_written
 from lavbridge.density.values import constrain, evaluate
 from lavbridge.errors import LavbridgeError, LavbridgeWarning, listing, warn
 from lavbridge.kernels import instructions as op
 from lavbridge.model import expressions
+from lavbridge.model.program import Program
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
 from lavbridge.model.tape import Value, Writer
@@ -30,11 +33,13 @@ def export(spec: Spec, folder: str | PathLike[str]) -> Path:
 
     rng, folder = np.random.default_rng(0), Path(folder)
     with single_threaded_blas():
-        problem = stan_problem(spec, likelihood_and_mode(spec, rng), rng)
+        problem = stan_problem(spec.standard, likelihood_and_mode(spec.standard, rng), rng)
         u, unseen = problem.starts(_CHAINS, rng)
     white = np.linalg.solve(problem.mode.root, (u - problem.mode.u).T).T
-    rows, report = _report(spec)
-    data = problem.data | _orientation(spec, problem) | report
+    standard = spec.standard.program
+    reference = oriented_mode(standard, constrain(standard.prior, problem.mode.u)[0])
+    rows, report = _report(spec, as_written(spec, reference))
+    data = problem.data | _orientation(standard, reference) | report
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.stan").write_text(source(problem.program), "utf-8")
@@ -48,10 +53,9 @@ def export(spec: Spec, folder: str | PathLike[str]) -> Path:
     return folder
 
 
-def _orientation(spec: Spec, problem: Problem) -> Variables:
+def _orientation(program: Program, reference: Floats) -> Variables:
     """What `density.orientation.align` does, as data."""
-    program, flips = spec.program, spec.program.flips
-    reference = oriented_mode(program, constrain(program.prior, problem.mode.u)[0])
+    flips = program.flips
     pointer = evaluate(program.prior, reference)[0] / program.unit**2
     pointers = np.zeros(flips.signs.shape)
     for flip, markers in enumerate(map(list, flips.markers)):
@@ -59,11 +63,14 @@ def _orientation(spec: Spec, problem: Problem) -> Variables:
     return {"n_flips": len(pointers), "flips": flips.signs, "pointers": pointers}
 
 
-def _report(spec: Spec) -> tuple[list[int], Variables]:
-    """The rows that the program reports, and a tape that takes the table's values to them."""
-    writer, rows = Writer(), spec.rows
+def _report(spec: Spec, mode: Floats) -> tuple[list[int], Variables]:
+    """The rows that the program reports, and a tape that takes the standard form's values to them."""
+    writer, rows, tape = Writer(), spec.rows, spec.program.prior
+    sampled = [writer.emit(op.FREE, 0, index=k, c2=1.0) for k in range(len(spec.standard.rows))]
+    written = spec.form.to_written(sampled)
+    turned = evaluate(tape, mode)[0] * evaluate(tape, oriented_mode(spec.program, mode))[0] < 0
     values = {
-        k: writer.emit(op.FREE, 0, index=k, c2=1.0)
+        k: -written[k] if turned[k] else written[k]
         for k, row in enumerate(rows)
         if row.role is not Role.DEFINED
     }

@@ -15,6 +15,7 @@ from lavbridge.backends.sampler import Sample, diagnose_rows
 from lavbridge.bridge import session
 from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import DataError, SetupError, listing
+from lavbridge.model.data import Description
 from lavbridge.model.layout import Layout
 from lavbridge.model.left_out import changed
 from lavbridge.model.options import Options, checked_options
@@ -31,11 +32,7 @@ from lavbridge.posterior.files.saved_data import (
 )
 from lavbridge.posterior.pooling import Pooled, stacked
 
-FORMAT_VERSION = 2
-# A fit that needs nothing beyond these is saved as version 1, which earlier releases open too.
-_SINCE_VERSION_1 = (
-    "group group_label cluster ordered missing parameterization meanstructure link".split()
-)
+FORMAT_VERSION = 3
 _RUN = ("backend", "seed", "n_warmup", "prior_only", "unidentified", "seconds")
 _STATISTIC = "statistic_"
 _IMPUTATION = re.compile(r"imputation_\d+_")
@@ -78,12 +75,6 @@ def keywords(options: Options) -> dict[str, Any]:
     return dict(options.layout) | {name: x for name, x in vars(options).items() if name != "layout"}
 
 
-def _later_options(options: Options) -> dict[str, bool]:
-    """The options that version 1 lacks, and whether each is in use."""
-    usual = keywords(Options())
-    return {name: getattr(options, name) != usual[name] for name in usual.keys() - _SINCE_VERSION_1}
-
-
 def dimensions(array_name: str) -> tuple[str, ...]:
     """The names of the axes of one of the arrays that `pack` gives."""
     if prefix := _IMPUTATION.match(array_name):
@@ -108,19 +99,21 @@ def _pack_pooled(posterior: Posterior, include_data: bool) -> tuple[dict[str, An
         own["diagnostics"] = np.array(part.sample.diagnostics)[:, part.spec.reported]
         records.append(record)
         arrays |= {f"imputation_{number}_{name}": array for name, array in own.items()}
-    return {"format_version": 2, "seed": posterior.sample.seed, "imputations": records}, arrays
+    return {
+        "format_version": FORMAT_VERSION,
+        "seed": posterior.sample.seed,
+        "imputations": records,
+    }, arrays
 
 
 def _pack_one(posterior: Posterior, include_data: bool) -> tuple[dict[str, Any], Arrays]:
     spec, sample, layout = posterior.spec, posterior.sample, posterior.spec.layout
     about_data, arrays = data_record(spec.data, include_data)
-    later = _later_options(layout.options)
-    is_later = any(later.values()) or layout.details or sample.cautions or "moments_root" in arrays
     record: dict[str, Any] = {
-        "format_version": 2 if is_later else 1,
+        "format_version": FORMAT_VERSION,
         "syntax": layout.syntax,
         "kind": layout.kind,
-        "options": {k: x for k, x in keywords(layout.options).items() if later.get(k, True)},
+        "options": keywords(layout.options),
         "table": dict(layout.table),
         "class_priors": {name: str(prior) for name, prior in spec.by_class.items()},
         "rows": _rows(spec),
@@ -152,17 +145,22 @@ def unpack(text: str, arrays: Arrays) -> Posterior:
     check_version(record["format_version"])
     if "imputations" not in record:
         return _unpack_one(record, arrays)
-    parts = []
+    parts: list[LoadedPosterior] = []
     for number, own in enumerate(record["imputations"], 1):
         prefix = f"imputation_{number}_"
         names = (name for name in arrays if name.startswith(prefix))
-        parts.append(_unpack_one(own, {name.removeprefix(prefix): arrays[name] for name in names}))
+        own_arrays = {name.removeprefix(prefix): arrays[name] for name in names}
+        parts.append(
+            _unpack_one(own, own_arrays, parts[0].spec.data.description if parts else None)
+        )
     spec, sample = parts[0].spec, stacked([part.sample for part in parts], record["seed"])
     spec = replace(spec, data=changed(spec.data, cases=None))
     return LoadedPooled(spec, sample, tuple(parts), parts[0].versions)
 
 
-def _unpack_one(record: Mapping[str, Any], arrays: Arrays) -> LoadedPosterior:
+def _unpack_one(
+    record: Mapping[str, Any], arrays: Arrays, units_from: Description | None = None
+) -> LoadedPosterior:
     options = checked_options(record["kind"], record["options"])
     spec = assemble(
         Layout(
@@ -170,7 +168,8 @@ def _unpack_one(record: Mapping[str, Any], arrays: Arrays) -> LoadedPosterior:
         ),
         data_from(record["data"], arrays),
         {name: parse_prior(text) for name, text in record["class_priors"].items()},
-        held={row["name"]: parse_prior(row["prior"]) for row in record["rows"] if row["prior"]},
+        units_from=units_from,
+        saved={row["name"]: parse_prior(row["prior"]) for row in record["rows"] if row["prior"]},
     )
     saved = {_key(row): column for column, row in enumerate(record["rows"])}
     rebuilt = {_key(row): k for k, row in zip(spec.reported, _rows(spec), strict=True)}
@@ -209,10 +208,15 @@ def _diagnostics(
 
 
 def _rows(spec: Spec) -> list[dict[str, Any]]:
-    """Each row that has draws. Tied rows repeat their prior, so it does not matter which leads."""
-    columns = ["lhs", "op", "rhs", "group", "level", "prior"]
-    table = spec.describe_rows().loc[spec.reported, columns]
-    return table.assign(name=[spec.rows[k].name for k in spec.reported]).to_dict("records")
+    """Each row that has draws. Tied rows repeat their prior, so it does not matter which leads.
+
+    A row under a joint default has none: that follows from the table and the data's summaries.
+    """
+    table = spec.describe_rows().loc[spec.reported, ["lhs", "op", "rhs", "group", "level"]]
+    priors = [str(spec.priors.get(spec.relations.leader.get(k, -1), "")) for k in spec.reported]
+    return table.assign(prior=priors, name=[spec.rows[k].name for k in spec.reported]).to_dict(
+        "records"
+    )
 
 
 def _key(row: Mapping[str, Any]) -> tuple[Any, ...]:

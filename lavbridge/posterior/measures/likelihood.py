@@ -100,7 +100,7 @@ def joint_totals(posterior: Posterior) -> Totals:
         draws: Floats = _simulated(posterior, step) @ likelihood.source.counts
     else:
         draws = likelihood.total(as_rows(values))
-    at_mean = likelihood.total(as_rows(posterior.values).mean(axis=0, keepdims=True))
+    at_mean = likelihood.total(posterior.center[None])
     return Totals(step, draws.reshape(values.shape[:2]), float(at_mean[0]))
 
 
@@ -110,10 +110,10 @@ def missed_parameters(posterior: Posterior) -> float:
     The log-likelihood's variance counts the parameters that the data determine, whatever the
     shape. It also counts some that sharp priors determine, so the prior's own count is taken off.
     """
-    found, parameters = joint_totals(posterior), as_rows(posterior.sample.parameters)
+    found, parameters = joint_totals(posterior), as_rows(posterior.standard.sample.parameters)
     count = min(2 * float(found.draws.var()), parameters.shape[1])
     prior = evaluate(
-        posterior.spec.program.folded, np.vstack([parameters.mean(axis=0), parameters])
+        posterior.spec.standard.program.folded, np.vstack([parameters.mean(axis=0), parameters])
     )[1]
     return count - found.p_dic - max(0.0, 2 * float(prior[0] - prior[1:].mean()))
 
@@ -125,7 +125,7 @@ def totals(posterior: Posterior) -> Totals:
     if covariates is None:
         return joint
     draws = covariates.total(as_rows(posterior.values[:, :: joint.step])).reshape(joint.draws.shape)
-    at_mean = covariates.total(as_rows(posterior.values).mean(axis=0, keepdims=True))
+    at_mean = covariates.total(posterior.center[None])
     return Totals(joint.step, joint.draws - draws, joint.at_mean - float(at_mean[0]))
 
 

@@ -50,7 +50,7 @@ def margloglik(posterior: Posterior) -> Estimate:
     posterior.require_one_data_set(
         "The marginal likelihood", "imputed cells would count as evidence. Compare by loo()"
     )
-    spec = posterior.spec
+    posterior, spec = posterior.standard, posterior.spec.standard
     mass, mass_error = log_prior_mass(
         spec, posterior.sample.parameters[0, 0], posterior.generator("prior mass")
     )

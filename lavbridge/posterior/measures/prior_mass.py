@@ -2,61 +2,62 @@
 
 The prior is a product over sets of parameters that share a term or a check. Each set's integral
 is found by importance sampling from its priors, with the other sets held at one valid point. Where
-only a half-line or bounds cut a set, the weights are constant and the result is exact.
+only a half-line or bounds cut a set, the weights are constant and the result is exact. The joint
+defaults integrate to 1 unless a limit cuts one of them, which makes all the parameters one set.
 """
 
 from collections import defaultdict
-from functools import cache
-from types import SimpleNamespace
-from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
+from lavbridge.density.prior_proposal import Proposal
 from lavbridge.density.values import evaluate
 from lavbridge.errors import ModelError, listing
 from lavbridge.kernels import instructions as op
 from lavbridge.kernels.instructions import Tape
-from lavbridge.model.constraints import Circular, Resolver, linear_part, symbolic
-from lavbridge.model.graph import connected, covariance_blocks
+from lavbridge.model.constraints import Circular, rows_in
+from lavbridge.model.graph import connected
 from lavbridge.model.limits import find_neighbours
-from lavbridge.model.priors import Prior
 from lavbridge.model.spec import Spec
-from lavbridge.model.table import Role
-from lavbridge.posterior.moments import over_sds
 
 _FIRST_DRAWS, _WANTED_ERROR, _TOLERABLE_ERROR = 256, 0.004, 0.2
 _BUDGET_MICROSECONDS, _BATCH = 4e5, 4096
-_ARRAYS: Any = SimpleNamespace(value=lambda x: x, sum=sum)  # lets a Resolver work on draws
 
 
 def log_prior_mass(spec: Spec, valid: Floats, rng: Generator) -> tuple[float, float]:
-    """The log of the integral and its standard error, given any valid parameter values."""
-    tape = spec.program.prior
+    """For a standard form: the log of the integral and its standard error, given any valid parameters."""
+    joint = {k for term in spec.defaults.terms for k in term.leaders}
+    tape, leaders = (
+        spec.program_with(None).prior if joint else spec.program.prior,
+        spec.program.parameters,
+    )
+    if joint & _cut_leaders(spec):
+        sets = [list(range(len(leaders)))]
+    else:
+        sets = [[j for j in own if leaders[j] not in joint] for own in _independent_sets(tape)]
     base = float(evaluate(tape, valid)[1])
-    bounds = _bounds(spec)
-    found = np.array(
-        [_integrate(spec, members, valid, bounds, rng) for members in _independent_sets(tape)]
+    found = np.array([_integrate(spec, tape, own, valid, rng) for own in sets if own]).reshape(
+        -1, 2
     )
     return base + float(np.sum(found[:, 0] - base)), float(np.linalg.norm(found[:, 1]))
 
 
-def _bounds(spec: Spec) -> Floats:
-    """For each table row, the constant bounds that the user gave it or any row tied to it."""
-    relations, resolver = spec.relations, symbolic(spec.rows, spec.relations)
-    bounds = np.tile([-np.inf, np.inf], (len(spec.rows), 1))
-    given = [(leader, *spec.rows[k].bounds) for k, leader in relations.leader.items()]
-    for constraint in relations.constraints:
-        excess = resolver.expression(constraint.excess)
-        weights, others = linear_part(excess)
-        if constraint.op != "==" and len(weights) == 1 and not others:
-            [(k, weight)] = weights.items()
-            edge = -excess.constant / weight
-            given.append((k, edge, np.inf) if weight > 0 else (k, -np.inf, edge))
-    for k, lower, upper in given:
-        bounds[k] = max(bounds[k, 0], lower), min(bounds[k, 1], upper)
-    return bounds
+def _cut_leaders(spec: Spec) -> set[int]:
+    """The leaders that a limit bears on, other than one that their own prior already meets."""
+    rows, leader, near = spec.rows, spec.relations.leader, find_neighbours(spec.graph)
+    cut = {k for k, row in enumerate(rows) if row.is_bounded}
+    cut.update(k for c in spec.relations.constraints for k in rows_in(c, spec.relations))
+    refers_to = {**near.variances, **{k: (below,) for k, below in near.below.items()}}
+
+    def parameters(k: int) -> list[object]:
+        return [leader.get(j, (rows[j].value,)) for j in refers_to.get(k, ())]
+
+    for k, others in refers_to.items():
+        if k not in leader or k in cut or parameters(k) != parameters(leader[k]):
+            cut.update([k, *others, *refers_to.get(leader.get(k, k), ())])
+    return {leader[k] for k in cut if k in leader}
 
 
 def _independent_sets(tape: Tape) -> list[list[int]]:
@@ -74,16 +75,16 @@ def _independent_sets(tape: Tape) -> list[list[int]]:
 
 
 def _integrate(
-    spec: Spec, members: list[int], valid: Floats, bounds: Floats, rng: Generator
+    spec: Spec, tape: Tape, members: list[int], valid: Floats, rng: Generator
 ) -> tuple[float, float]:
     """Over some parameters, with the others at their valid values."""
     leaders = spec.program.parameters[members].tolist()
 
     def log_weights(n: int, spread: bool) -> Floats:
         points = np.tile(valid, (n, 1))
-        proposal = _Proposal(spec, leaders, valid, bounds, n, rng, spread)
+        proposal = Proposal(spec, leaders, valid, n, rng, spread=spread, stratified=True)
         points[:, members] = np.column_stack([proposal.row(k) for k in leaders])
-        weights = evaluate(spec.program.prior, points)[1] - proposal.log_density
+        weights = evaluate(tape, points)[1] - proposal.log_density + proposal.defaults.log_share
         return np.where(np.isfinite(weights), weights, -np.inf)
 
     try:
@@ -114,121 +115,3 @@ def _log_mean(log_weights: Floats) -> tuple[float, float]:
         return -np.inf, np.inf
     ratios = np.exp(log_weights - top)
     return top + np.log(ratios.mean()), ratios.std() / ratios.mean() / np.sqrt(len(ratios))
-
-
-@cache
-def _distribution(prior: Prior) -> Any:
-    return prior.distribution()
-
-
-class _Proposal:
-    """Draws of some parameters from their priors before these are cut, and their log density.
-
-    With `spread`, full blocks of correlations are uniform instead, which is always positive definite.
-    """
-
-    def __init__(
-        self,
-        spec: Spec,
-        leaders: list[int],
-        valid: Floats,
-        bounds: Floats,
-        n: int,
-        rng: Generator,
-        spread: bool,
-    ) -> None:
-        self.log_density, self._bounds = np.zeros(n), bounds
-        self._spec, self._n, self._rng, self._near = spec, n, rng, find_neighbours(spec.graph)
-        self._drawn: dict[int, Any] = dict(
-            zip(spec.program.parameters.tolist(), valid, strict=True)
-        )
-        self._correlations: dict[int, Floats] = {}
-        for k in leaders:
-            del self._drawn[k]
-        self.row: Any = Resolver(spec.rows, spec.relations, _ARRAYS, cast(Any, self._parameter)).row
-        if len(leaders) > 1 or spec.priors[leaders[0]].is_joint:
-            for _, nodes, cells in covariance_blocks(spec.graph):
-                self._draw_block(nodes, cells, set(leaders), spread)
-
-    def _draw_block(
-        self, nodes: list[int], cells: dict[tuple[int, int], int], wanted: set[int], spread: bool
-    ) -> None:
-        """A whole block at once, where it is full and its prior is a joint one."""
-        from scipy.stats import invwishart
-
-        m, position = len(nodes), {node: i for i, node in enumerate(nodes)}
-        own = {
-            k: (position[a], position[b]) for (a, b), k in cells.items() if a <= b and k in wanted
-        }
-        pairs = {k: cell for k, cell in own.items() if cell[0] != cell[1]}
-        priors = {self._spec.priors[k] for k in pairs or own}
-        if not priors or len(pairs) < m * (m - 1) // 2:
-            return
-        prior = min(priors, key=lambda p: (not p.is_joint, str(p)))
-        if prior.family == "inv_wishart":
-            joint = invwishart(prior.arguments[0], prior.arguments[1] * np.eye(m))
-            matrices = joint.rvs(self._n, self._rng).reshape(self._n, m, m)
-            self.log_density += joint.logpdf(matrices.T)
-            self._drawn |= {k: matrices[:, i, j] for k, (i, j) in own.items()}
-        elif pairs and (prior.is_joint or spread or priors == {Prior("beta", (1.0, 1.0))}):
-            matrices = self._lkj(prior.arguments[0] if prior.is_joint else 1.0, m)
-            self._correlations |= {k: matrices[:, i, j] for k, (i, j) in pairs.items()}
-
-    def _lkj(self, eta: float, m: int) -> Floats:
-        """The correlations of a Wishart matrix with 2 eta + m - 1 degrees of freedom are LKJ(eta)."""
-        from scipy.special import gammaln, multigammaln
-        from scipy.stats import wishart
-
-        a = eta + (m - 1) / 2
-        matrices = over_sds(wishart.rvs(2 * a, np.eye(m), self._n, self._rng))
-        self.log_density += (
-            (eta - 1) * np.linalg.slogdet(matrices)[1] - multigammaln(a, m) + m * gammaln(a)
-        )
-        return matrices
-
-    def _parameter(self, k: int) -> Any:
-        """Extreme draws are pulled in, which changes no weight and keeps the arithmetic finite."""
-        if k in self._drawn:
-            return self._drawn[k]
-        row, prior, near = self._spec.rows[k], self._spec.priors[k], self._near
-        if row.role is Role.VARIANCE:
-            power = {"sd": 0.5, "var": 1.0}.get(prior.scale, -1.0)
-            unit = self._spec.program.unit[k]
-            ends, safe = (
-                np.sort(np.maximum(x, 0.0) ** power)
-                for x in (self._bounds[k], [1e-40 * unit, 1e40 * unit])
-            )
-            x = self._draw(prior, ends, safe)
-            self.log_density += np.log(abs(power) * x) - np.log(x) / power
-            return x ** (1 / power)
-        if row.role is Role.COVARIANCE:
-            scale = np.sqrt(self.row(near.variances[k][0]) * self.row(near.variances[k][1]))
-            self.log_density -= np.log(scale)
-            if k in self._correlations:
-                return scale * self._correlations[k]
-            if prior.family != "beta":
-                return scale * self._draw(prior, (-1.0, 1.0))
-            self.log_density -= np.log(2)
-            return scale * (2 * self._draw(prior, (0.0, 1.0), (1e-9, 1 - 1e-9)) - 1)
-        if k in near.below:
-            log_gap = self._draw(prior, (-np.inf, np.inf), (-12.0, 12.0))
-            self.log_density -= log_gap
-            return self.row(near.below[k]) + np.exp(log_gap)
-        return self._draw(
-            prior, self._bounds[k], (1e-100 if prior.support[0] == 0 else -1e100, 1e100)
-        )
-
-    def _draw(self, prior: Prior, ends: Any, safe: Any = (-np.inf, np.inf)) -> Floats:
-        """Stratified draws from a prior between two ends."""
-        distribution, n = _distribution(prior), self._n
-        shares = (self._rng.permutation(n) + self._rng.random(n)) / n
-        # Far in the upper tail, only the survival function keeps any digits.
-        if distribution.cdf(ends[0]) > 0.5:
-            low, high = distribution.sf(ends)[::-1]
-            x = distribution.isf(low + shares * (high - low))
-        else:
-            low, high = distribution.cdf(ends)
-            x = distribution.ppf(low + shares * (high - low))
-        x = np.clip(x, *safe)
-        self.log_density += distribution.logpdf(x) - np.log(high - low)
-        return x

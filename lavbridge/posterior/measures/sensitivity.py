@@ -22,8 +22,9 @@ def stated_log_prior(posterior: Posterior) -> Floats:
     The tape's density is of variances, covariances and thresholds. Scaling its Jacobians too would
     make a flat prior on a correlation or an SD seem informative.
     """
-    spec, values = posterior.spec, posterior.values
-    density = evaluate(spec.program.folded, posterior.sample.parameters)[1]
+    spec, values = posterior.spec.standard, posterior.standard.values
+    density = evaluate(spec.program.folded, posterior.standard.sample.parameters)[1]
+    density -= sum(term.jacobian for term in spec.defaults.densities(lambda k: values[..., k]))
     near = find_neighbours(spec.graph)
     for k, prior in spec.priors.items():
         if prior.family == "inv_wishart":

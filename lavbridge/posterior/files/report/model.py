@@ -79,14 +79,16 @@ def convergence(posterior: Posterior) -> Iterator[Block]:
 def priors(posterior: Posterior) -> Iterator[Block]:
     """Each prior with the parameters that have it."""
     spec, names = posterior.spec, defaultdict(list)
-    for k, prior in sorted(spec.priors.items()):
-        row = spec.rows[k]
-        tied = (spec.rows[j] for j, leader in spec.relations.leader.items() if leader == k)
-        stated = any(other.prior for other in tied) or prior in spec.by_class.values()
-        names[row.prior_class, str(prior), "stated" if stated else "default"].append(row.name)
+    texts, leader = spec.prior_texts(), spec.relations.leader
+    explicit = {leader[j] for j in leader if spec.rows[j].prior}
+    for k in (k for k in sorted(set(leader.values())) if texts[k]):
+        stated = k in explicit or spec.priors.get(k) in spec.by_class.values()
+        names[spec.rows[k].prior_class, texts[k], "stated" if stated else "default"].append(
+            spec.rows[k].name
+        )
     yield Text(
-        "What was assumed about each parameter before the fit. Default priors are wide, and follow "
-        "the units of any continuous data."
+        "What was assumed about each parameter before the fit. Default priors are wide. Those "
+        "marked [std] are on standardized values, so that no unit or choice of marker bears on them."
     )
     rows = [[prior, kind, source, ", ".join(them)] for (kind, prior, source), them in names.items()]
     yield Table(["Prior", "Class", "Source", "Parameters"], rows, [False] * 4)
