@@ -25,7 +25,6 @@ from lavbridge.model.default_priors.terms import (
     Term,
     Threshold,
     Variances,
-    loading_scale,
 )
 from lavbridge.model.default_priors.tracing import LAST, Number, Setting, Tracing
 from lavbridge.model.diagram import Diagram, Node, is_path, source, target
@@ -40,6 +39,7 @@ SLOPE_SCALE = 3.5
 UNITLESS_SLOPE_SCALE = SLOPE_DF**-0.5
 MEAN_WIDTH = 10.0
 CLASS_MEAN_WIDTH = 2.5  # a latent class may hold few rows or none
+LOADING_TEXT = f"multi_t({LOADING_DF:g},0,{LOADING_SCALE:g})[std]"
 BY_LOADINGS, BY_INTERCEPTS = "from loadings", "from intercepts"
 
 
@@ -77,21 +77,23 @@ def plan_defaults(setting: Setting, with_priors: Collection[int]) -> Defaults:
             ops = {diagram.rows[j].op for j in diagram.tied[k]}
             kinds[ops.pop() if len(ops) == 1 else "~"].append(k)
     planner = _Planner(setting, set(kinds["~~"]))
-    paths = [*planner.loadings(set(kinds["=~"])), *planner.slopes(kinds["~"])]
-    terms = [*planner.variances(), *sorted(paths, key=lambda term: term.rank)]
+    paths: list[Loadings | Slopes] = [
+        *planner.loadings(set(kinds["=~"])),
+        *planner.slopes(kinds["~"]),
+    ]
+    terms: list[Term] = [*planner.variances(), *sorted(paths, key=lambda term: term.rank)]
     terms += [*planner.means(kinds["~1"]), *planner.thresholds(kinds["|"])]
     return Defaults(setting, tuple(terms), planner.texts)
 
 
 def written_texts(defaults: Defaults, rows: Sequence[Row], relations: Relations) -> dict[int, str]:
     """The texts by the leaders of the table as it was written, where the standard form may fix a row."""
-    setting, texts = defaults.setting, {}
-    standard, kinds = setting.diagram.relations, Tracing(setting, float)
+    standard, texts = defaults.setting.diagram.relations, {}
     for k in set(relations.leader.values()):
         if k in standard.leader:
             texts[k] = defaults.texts.get(standard.leader[k], "")
         elif rows[k].op == "=~":
-            texts[k] = loading_text(kinds, target(rows[k]))
+            texts[k] = LOADING_TEXT
         else:
             texts[k] = BY_LOADINGS if rows[k].role is Role.VARIANCE else BY_INTERCEPTS
     return texts
@@ -107,7 +109,6 @@ class _Planner:
         self._setting, self._diagram, self._rows = setting, setting.diagram, setting.diagram.rows
         self._leader, self._variances = self._diagram.relations.leader, variances
         self._scales = list(dict.fromkeys(setting.scale_of.values()))
-        self._kinds = Tracing(setting, float)  # for questions about units, which need no values
 
     def variances(self) -> Iterator[Term]:
         for scale in self._scales:
@@ -133,8 +134,7 @@ class _Planner:
             if paths or self._marker_sets(scale):
                 marker = self._path(scale.markers) if scale.markers else None
                 rank = self._ranked([path.rows[0] for path in paths], scale.markers)
-                for path in paths:
-                    self.texts[path.rows[0]] = loading_text(self._kinds, path.targets[0])
+                self.texts |= {path.rows[0]: LOADING_TEXT for path in paths}
                 yield Loadings(paths, marker, self._marker_sets(scale), rank)
 
     def slopes(self, wanted: Sequence[int]) -> Iterator[Slopes]:
@@ -154,7 +154,7 @@ class _Planner:
             outcome = paths[0].targets[0]
             text = f"multi_t({SLOPE_DF:g},0,{scales[outcome]:.2g})[std]"
             self.texts |= dict.fromkeys(
-                leaders, "uniform[std]" if self._kinds.has_residual_unit(outcome) else text
+                leaders, "uniform[std]" if self._setting.has_residual_unit(outcome) else text
             )
             root = self._root(dense, len(scales))
             yield Slopes([p.rows[0] for p in dense], root, others, scales, self._ranked(leaders))
@@ -225,7 +225,7 @@ class _Planner:
         in_loop = not self._diagram.in_loop.isdisjoint(self._diagram.incoming[outcome])
         return (
             UNITLESS_SLOPE_SCALE
-            if in_loop or self._kinds.has_residual_unit(outcome)
+            if in_loop or self._setting.has_residual_unit(outcome)
             else SLOPE_SCALE
         )
 
@@ -260,11 +260,6 @@ class _Planner:
         n_classes = len(self._diagram.graph.logits)
         in_classes = len({self._rows[k].group for k in self._diagram.tied[leaders[0]]})
         return CLASS_MEAN_WIDTH if in_classes < n_classes else MEAN_WIDTH
-
-
-def loading_text(kinds: Tracing, indicator: Node) -> str:
-    """What the table shows for a loading."""
-    return f"multi_t({LOADING_DF:g},0,{loading_scale(kinds, indicator):g})[std]"
 
 
 def intercept_text(setting: Setting, nodes: Sequence[Node], width: float) -> str:

@@ -14,8 +14,9 @@ from lavbridge.model.default_priors.tracing import Number, Tracing
 from lavbridge.model.diagram import Node, source
 
 LOADING_DF, SLOPE_DF, MEAN_DF = 3.0, 2.0, 3.0
-LOADING_SCALE = 1.5  # of a loading times its factor's SD, over the indicator's SD
-UNITLESS_LOADING_SCALE = 1.0  # the same over the residual SD of a y* or a factor
+# Of a loading times its factor's SD, over the indicator's unit. Less pulls standardized loadings
+# down in small samples, and more inflates the raw ones of a long test.
+LOADING_SCALE = 1.4
 LOG_SD_SPREAD = 1.0
 THRESHOLD_SD = 1.5
 
@@ -198,15 +199,8 @@ class Loadings:
 
     @staticmethod
     def _unit(tracing: Tracing, path: Path) -> Number:
-        squares = [
-            loading_scale(tracing, node) ** 2 * tracing.squared_unit(node) for node in path.targets
-        ]
-        return np.sqrt(tracing.average(squares))
-
-
-def loading_scale(tracing: Tracing, indicator: Node) -> float:
-    """The t's scale for a loading on this indicator."""
-    return UNITLESS_LOADING_SCALE if tracing.has_residual_unit(indicator) else LOADING_SCALE
+        squares = [tracing.squared_unit(node) for node in path.targets]
+        return LOADING_SCALE * np.sqrt(tracing.average(squares))
 
 
 @dataclass(frozen=True)

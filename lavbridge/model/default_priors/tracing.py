@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Setting:
     item_unit: float
     data: Data
     rank: dict[int, float]  # by leader or marker; any other row comes first
+    _covariances: dict[tuple[str, ...], Floats] = field(default_factory=dict)
 
     def rank_of(self, k: int) -> float:
         """Of any row."""
@@ -56,13 +57,16 @@ class Setting:
             self._between.get(node[1], 1.0) if level > 1 else 1.0
         )
 
+    def has_residual_unit(self, node: Node) -> bool:
+        """Whether paths into a node are measured against its residual SD, for want of a unit."""
+        scale = self.scale_of.get(node)
+        return bool(scale and scale.variances) and node not in self.untraced
+
     def covariance(self, names: Iterable[str]) -> Floats:
         """The sample's, made positive definite. Exactly collinear columns count as unrelated."""
-        return self._covariance(tuple(names))
-
-    @cached_property
-    def _covariance(self) -> Callable[[tuple[str, ...]], Floats]:
-        return cache(lambda names: _positive(self.data, names))
+        if (key := tuple(names)) not in self._covariances:
+            self._covariances[key] = _positive(self.data, key)
+        return self._covariances[key]
 
     @cached_property
     def sample_mean(self) -> dict[str, float]:
@@ -192,14 +196,9 @@ class Tracing:
 
         return self._once(("item", items), lambda: self.average(list(map(of, items))))
 
-    def has_residual_unit(self, node: Node) -> bool:
-        """Whether paths into a node are measured against its residual SD, for want of a unit."""
-        scale = self.setting.scale_of.get(node)
-        return bool(scale and scale.variances) and node not in self.setting.untraced
-
     def squared_unit(self, node: Node) -> Number:
         """Of the paths into a node."""
-        if not self.has_residual_unit(node):
+        if not self.setting.has_residual_unit(node):
             return self.setting.unit(node) ** 2
         if node in self._diagram.variance:
             return self._residual(node, node)
