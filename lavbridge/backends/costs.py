@@ -7,9 +7,8 @@ They never look at the clock, so that a seed fixes the choice.
 from typing import Any
 
 from lavbridge.backends.gibbs import sweep_cost
-from lavbridge.density.completions import Completion, new_completion
+from lavbridge.density.completions import Completion, label_completion, new_completion
 from lavbridge.density.held import can_hold
-from lavbridge.density.mixture import label_completion
 from lavbridge.density.target import gradient_cost, new_target
 from lavbridge.model.spec import Family, Spec
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.backends import tuning
+from lavbridge.backends.jumping import require_visits, with_jumps
 from lavbridge.backends.metric import improved_root, longest_gaps, without_gaps
 from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
@@ -54,7 +56,7 @@ class NutsSampler(tuning.Retuning):
         self.draw_cost = 10 * (gradient_cost(targets[0]) + 3e-4 * mode.root.size)
         mirrors = with_likely_mirrors(targets[0], mode.u).mirrors
         self._targets = [target._replace(mirrors=mirrors) for target in targets]
-        self._settings = settings
+        self._settings, self._modes, self._rngs = settings, mode, rngs[1:]
         self._progress = progress
         unseen = unseen or [NothingUnseen(np.zeros(0))] * settings.chains
         starts = chain_starts(targets[0], mode, settings.chains, rngs[0])
@@ -70,6 +72,7 @@ class NutsSampler(tuning.Retuning):
     def draw(self, n: int) -> Batch:
         """Continue each chain."""
         u, _, statistics = self._run("sampling", np.zeros(n), self.thin)
+        require_visits(self._modes, u)
         named = dict(zip(STATISTICS, np.moveaxis(statistics, 2, 0), strict=True))
         return Batch(constrain(self._targets[0].tape, u)[0], named)
 
@@ -149,7 +152,11 @@ class NutsSampler(tuning.Retuning):
             outputs = u[c, part], gradients[c, part], statistics[c, part]
             self._advance[c](thin, self._rates[0], gains[part], *outputs)
 
-        run_chains(self._settings, self._progress, stage, len(gains), run)
+        runs = [
+            with_jumps(partial(run, c), self._modes, self._targets[c], rng, position(chain))
+            for c, (chain, rng) in enumerate(zip(self._chains, self._rngs, strict=True))
+        ]
+        run_chains(self._settings, self._progress, stage, len(gains), lambda c, part: runs[c](part))
         return u, gradients, statistics
 
 

@@ -9,12 +9,15 @@ from numpy.random import Generator
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.augmented import single_level_parts, with_thresholds
 from lavbridge.density.holes import with_extra_rows
+from lavbridge.density.loops import with_loop_modes
 from lavbridge.density.mode import Mode, climb, polish, valid_point
 from lavbridge.density.patterns import new_patterns, pattern_likelihood
 from lavbridge.density.target import new_target
 from lavbridge.density.twolevel_effects import continuous_parts, effects_cost, ordinal_parts
 from lavbridge.kernels.completion import Unseen, complete_at
 from lavbridge.kernels.holes import Completed, Holes
+from lavbridge.kernels.labels import Labels
+from lavbridge.kernels.mixture import Mixture
 from lavbridge.kernels.nuts import NothingUnseen
 from lavbridge.kernels.patterns import Patterns
 from lavbridge.kernels.responses import Responses
@@ -78,6 +81,37 @@ def new_completion(spec: Spec, *, reduce: bool) -> Completion:
     return Completion(target, Unseen(NOTHING, holes, NOTHING, completed, 1, reduce), completed)
 
 
+@dataclass(frozen=True)
+class LabelCompletion(Completion):
+    """Its target has the labels summed out, so the leap also moves the logits."""
+
+    @property
+    def cost(self) -> float:
+        """The rough microseconds of one completion."""
+        return float(self.target.likelihood.cost)
+
+
+def label_completion(spec: Spec, likelihood: Mixture) -> LabelCompletion:
+    """What Gibbs needs for a mixture of continuous rows."""
+    graph, k, n = spec.graph, spec.n_classes, len(likelihood.people)
+    p, classes = len(graph.observed), np.arange(spec.n_classes)
+    width = graph.n_z + p
+    roots = new_patterns(
+        np.zeros((k * width, graph.n_z)),
+        np.zeros((k * width, p)),
+        np.arange(k + 1) * width,
+        classes,
+        np.zeros(k),
+        np.ones((k, p), dtype=bool),
+        classes[:0],
+    )
+    completed = Completed(roots, np.zeros((k, *graph.present.shape[1:] * 2)), classes < 0)
+    labels = Labels(
+        np.zeros(n, dtype=np.int64), np.zeros((n, width)), np.zeros((width, width)), completed
+    )
+    return LabelCompletion(new_target(spec, likelihood), labels, completed)
+
+
 def with_threshold_steps(spec: Spec, completion: Completion, sd: Floats) -> tuple[Completion, Ints]:
     """The completion for Gibbs, and the parameters that it updates itself."""
     if not spec.data.categories:
@@ -98,7 +132,7 @@ def augmented_mode(spec: Spec, completion: Augmentation, rng: Generator) -> Mode
         for _ in range(2):
             complete_at(completion.unseen, completion.target, u, rng)
         u = climb(target, u, steps=8)[0]
-    return polish(target, u)
+    return with_loop_modes(spec, target.likelihood, polish(target, u), rng)
 
 
 def new_completed(spec: Spec, holes: Holes, count: Floats) -> Completed:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.density.held_layout import held_likelihood, steps_for
+from lavbridge.density.loops import with_loop_modes
 from lavbridge.density.mode import Mode, climb, polish, valid_point
 from lavbridge.density.patterns import cases_of
 from lavbridge.density.quadrature import values_at
@@ -210,4 +211,4 @@ def held_mode(spec: Spec, states: States, rng: Generator) -> Mode:
         u = climb(target, u, steps=12)[0]
     states.place(values_at(spec, u))
     states.settle(uniforms, (40,))
-    return polish(target, u)
+    return with_loop_modes(spec, states.likelihood, polish(target, u), rng)

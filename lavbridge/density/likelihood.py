@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.density.cdm import profiles_likelihood
+from lavbridge.density.loops import with_loop_modes
 from lavbridge.density.mixture import mixture_likelihood
 from lavbridge.density.mixture_modes import mixture_mode
 from lavbridge.density.mode import Mode, find_mode, polish, spread_around
@@ -57,7 +58,7 @@ def likelihood_and_mode(
         return None
     mode = (mixture_mode if spec.family is Family.MIXTURE else find_mode)(spec, likelihood, rng)
     if (rough := grid_of(likelihood)) is None:
-        return likelihood, mode
+        return likelihood, with_loop_modes(spec, likelihood, mode, rng)
     target = new_target(spec, likelihood)
     around = values_at(spec, spread_around(target, mode.u, mode.root, 8, rng, 10.0 + len(mode.u)))
     sized = marginal_likelihood(spec, around)
@@ -67,7 +68,7 @@ def likelihood_and_mode(
     if (fine := grid_of(sized)) is not None and fine.grid.reach > rough.grid.reach:
         polished = polish(new_target(spec, sized, spec.program.search), mode.u)
         mode = replace(polished, rivals=mode.rivals)
-    return sized, mode
+    return sized, with_loop_modes(spec, sized, mode, rng)
 
 
 def is_accurate(spec: Spec, likelihood: Any, values: Floats) -> bool:

@@ -1,23 +1,19 @@
-"""Lays out a mixture for `kernels.mixture`, and its completion for `kernels.labels`."""
+"""Lays out a mixture for `kernels.mixture`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lavbridge.arrays import Floats, Ints, batches
-from lavbridge.density.completions import Completion
-from lavbridge.density.patterns import cases_of, new_patterns
+from lavbridge.density.patterns import cases_of
 from lavbridge.density.quadrature import refined
 from lavbridge.density.quadrature_layout import distinct, item_model, lay_out
 from lavbridge.density.target import new_target
 from lavbridge.density.values import as_rows
 from lavbridge.errors import DataError, ModelError, listing
 from lavbridge.kernels.class_rows import new_class_rows
-from lavbridge.kernels.holes import Completed
-from lavbridge.kernels.labels import Labels
 from lavbridge.kernels.mixture import ClassItems, Mixture, MixtureWork, memberships_each
 from lavbridge.kernels.quadrature import Quadrature
 from lavbridge.model.classes import stacked_cases
@@ -66,37 +62,6 @@ def memberships(spec: Spec, likelihood: Mixture, values: Floats) -> Iterator[Flo
         memberships_each(target, chunk, out)
         for expected in out / likelihood.people:
             yield expected[:, likelihood.of_case]
-
-
-@dataclass(frozen=True)
-class LabelCompletion(Completion):
-    """Its target has the labels summed out, so the leap also moves the logits."""
-
-    @property
-    def cost(self) -> float:
-        """The rough microseconds of one completion."""
-        return float(self.target.likelihood.cost)
-
-
-def label_completion(spec: Spec, likelihood: Mixture) -> LabelCompletion:
-    """What Gibbs needs for a mixture of continuous rows."""
-    graph, k, n = spec.graph, spec.n_classes, len(likelihood.people)
-    p, classes = len(graph.observed), np.arange(spec.n_classes)
-    width = graph.n_z + p
-    roots = new_patterns(
-        np.zeros((k * width, graph.n_z)),
-        np.zeros((k * width, p)),
-        np.arange(k + 1) * width,
-        classes,
-        np.zeros(k),
-        np.ones((k, p), dtype=bool),
-        classes[:0],
-    )
-    completed = Completed(roots, np.zeros((k, *graph.present.shape[1:] * 2)), classes < 0)
-    labels = Labels(
-        np.zeros(n, dtype=np.int64), np.zeros((n, width)), np.zeros((width, width)), completed
-    )
-    return LabelCompletion(new_target(spec, likelihood), labels, completed)
 
 
 def _of_rows(spec: Spec, cases: Cases) -> Mixture:

@@ -13,6 +13,7 @@ from lavbridge.errors import ModelError, listing
 from lavbridge.kernels.density import log_density_each
 from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.jit import bound
+from lavbridge.kernels.mode_jumps import Jumps
 from lavbridge.kernels.target import Target
 from lavbridge.model.program import Program
 from lavbridge.model.spec import Family, Spec
@@ -28,6 +29,8 @@ class Mode:
     u: Floats
     root: Floats  # lower triangular; root root' is the inverse of the curvature
     rivals: tuple[Floats, ...] = ()
+    loop_modes: tuple[Mode, ...] = ()  # the other heavy modes of feedback loops, heaviest first
+    jumps: Jumps | None = None
 
 
 def find_mode(spec: Spec, likelihood: Any, rng: Generator, program: Program | None = None) -> Mode:
@@ -94,7 +97,8 @@ def spread_around(
 
 def chain_starts(target: Target, mode: Mode, chains: int, rng: Generator) -> Floats:
     """Starting points spread a little wider than the posterior. The last chains go to rival modes."""
-    centers = [*[mode.u] * chains, *mode.rivals[: chains // 2]][-chains:]
+    others = [*(other.u for other in mode.loop_modes), *mode.rivals[: chains // 2]][: chains - 1]
+    centers = [*[mode.u] * chains, *others][-chains:]
     slack = 10.0 + 2.0 * len(mode.u)
     return np.concatenate(
         [spread_around(target, center, 1.3 * mode.root, 1, rng, slack) for center in centers]

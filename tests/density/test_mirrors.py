@@ -1,4 +1,4 @@
-"""A weak marker leaves two modes that no path of high density joins."""
+"""Under priors stated on its scale, a weak marker leaves two modes that no path of high density joins."""
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,12 @@ def test_stan_starts_a_chain_on_each_side(model):
     assert set(np.sign(constrain(spec.program.prior, starts)[0][:, 0])) == {-1, 1}
 
 
+def test_the_standard_form_of_a_model_with_default_priors_has_no_mirror():
+    spec = lb.Model("f =~ x1 + x2 + x3", lb.dataset("HolzingerSwineford1939")).spec
+    assert find_mirrors(spec)
+    assert not find_mirrors(spec.standard)
+
+
 def test_factors_with_tied_loadings_turn_together():
     syntax = "f =~ x1 + a*x2 + b*x3\ng =~ x4 + a*x5 + b*x6\nh =~ x7 + x8 + x9"
     spec = lb.Model(syntax, lb.dataset("HolzingerSwineford1939")).spec
@@ -71,7 +77,8 @@ def test_held_scores_turn_over_with_their_factor(monkeypatch):
     frame = responses(
         rng, rng.standard_normal((150, 1)), np.array([[0.0], [1], [1], [1]]), [[-0.5, 0.5]] * 4
     )
-    model = lb.Model("f =~ y1 + y2 + y3 + y4", frame, ordered=True, link="logit")
+    priors = {"lambda": "normal(0,10)", "psi": "gamma(1,.5)[sd]"}
+    model = lb.Model("f =~ y1 + y2 + y3 + y4", frame, ordered=True, link="logit", priors=priors)
     with pytest.warns(lb.LavbridgeWarning, match="the marker of f"):
         on_grid = model.sample(seed=1)
     monkeypatch.setattr(choose, "likelihood_and_mode", lambda *_: None)

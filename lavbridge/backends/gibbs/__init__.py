@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
 from lavbridge.backends.gibbs.plan import make_plan
+from lavbridge.backends.jumping import require_visits, with_jumps
 from lavbridge.backends.sampler import Batch
 from lavbridge.backends.settings import Settings
 from lavbridge.backends.tuning import gains, thinning
@@ -53,7 +55,7 @@ class GibbsSampler:
         self.mode, self.n_warmup, self.draw_cost = mode.u, 0, sweep_cost(completion)
         self._settings, self._progress, self._rngs = settings, progress, rngs[1:]
         self._tape = spec.program.folded
-        self._root = mode.root
+        self._root, self._modes = mode.root, mode
         self._u = np.array(starts)
         self._thin = 1
         sd = rough_sd(self._tape, mode)
@@ -79,7 +81,9 @@ class GibbsSampler:
         # Jumps would pass for long steps, and which are likely shows only once the data are completed.
         mirrors = self._completions[0].target.mirrors
         self._set_mirrors(mirrors[:0])
+        modes, self._modes = self._modes, replace(self._modes, jumps=None)
         steps = np.diff(self._warm(first), axis=1).reshape(-1, len(self.mode))
+        self._modes = modes
         completed = self._completions[0].target._replace(mirrors=mirrors)
         self._set_mirrors(with_likely_mirrors(completed, self.mode).mirrors)
         accepted = np.mean([state.accepted for state in self._states], axis=0)
@@ -101,7 +105,9 @@ class GibbsSampler:
 
     def draw(self, n: int) -> Batch:
         """Continue each chain."""
-        return Batch(constrain(self._tape, self._run("sampling", np.zeros(n), self._thin))[0], {})
+        u = self._run("sampling", np.zeros(n), self._thin)
+        require_visits(self._modes, u)
+        return Batch(constrain(self._tape, u)[0], {})
 
     def _set_mirrors(self, mirrors: Floats) -> None:
         self._completions = [
@@ -132,5 +138,9 @@ class GibbsSampler:
         def run(c: int, part: slice) -> None:
             chains[c](self._rngs[c], self._u[c], thin, gain[part], u[c, part])
 
-        run_chains(self._settings, self._progress, stage, len(gain), run)
+        runs = [
+            with_jumps(partial(run, c), self._modes, own.target, self._rngs[c], self._u[c])
+            for c, own in enumerate(self._completions)
+        ]
+        run_chains(self._settings, self._progress, stage, len(gain), lambda c, part: runs[c](part))
         return u

@@ -6,6 +6,7 @@ from typing import Any
 from numpy.random import Generator
 
 from lavbridge.arrays import Floats
+from lavbridge.backends.jumping import chains_needed, too_few_chains
 from lavbridge.backends.stan.augmented import augmented_data
 from lavbridge.backends.stan.continuous import pattern_data
 from lavbridge.backends.stan.model_data import Variables, model_data
@@ -43,6 +44,8 @@ class Problem:
 
     def starts(self, chains: int, rng: Generator) -> tuple[Floats, Floats]:
         """Each chain's u and `unseen`."""
+        if chains < chains_needed(self.mode):
+            raise too_few_chains(self.mode, 'Stan cannot jump between them as backend="nuts" does')
         u = chain_starts(self.target, self._with_mirrors(), chains, rng)
         return u, rng.standard_normal((chains, self.n_unseen))
 
