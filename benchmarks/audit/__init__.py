@@ -1,0 +1,1 @@
+"""The parts of `coverage.py`: populations, designs, their scoring, and lavaan beside them."""
