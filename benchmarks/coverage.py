@@ -26,7 +26,7 @@ import pandas as pd
 from audit.design import Design
 from audit.designs import designs
 from audit.peer import lavaan_cells
-from audit.scoring import SAMPLING, audit, shortfall
+from audit.scoring import audit, shortfall
 
 CELL = ["design", "kind"]
 MEASURES = ["coverage", "coverage_mcse", "bias", "bias_mcse"]
@@ -41,8 +41,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--replications", type=int, default=200)
     parser.add_argument("--cores", type=int)
     parser.add_argument("--folder", type=Path, help="for checkpoints and cells.csv")
-    parser.add_argument("--chains", type=int, default=SAMPLING["chains"])
-    parser.add_argument("--draws", type=int, default=SAMPLING["draws"])
+    parser.add_argument("--chains", type=int)
+    parser.add_argument("--draws", type=int)
     parser.add_argument("--worst", type=int, default=10, help="how many cells to list at the end")
     parser.add_argument("--no-lavaan", action="store_true", help="do not put lavaan beside them")
     given, known = parser.parse_args(), [design.name for design in designs()]
@@ -53,7 +53,7 @@ def arguments() -> argparse.Namespace:
 
 
 def run(design: Design, given: argparse.Namespace) -> pd.DataFrame:
-    sampling = {name: getattr(given, name) for name in ("cores", "chains", "draws")}
+    sampling = {k: value for k in ("cores", "chains", "draws") if (value := getattr(given, k))}
     cells, failures = audit(design, given.replications, given.folder, **sampling)
     about = ", ".join(f"{name} {cells[name][0]:.4g}" for name in FITS)
     print(f"\n{design.name}: {about}", text(cells[["kind", *MEASURES]]), sep="\n", flush=True)

@@ -16,7 +16,6 @@ SLICE = {
     "size/p20-n50": 20,
     "marker/weak-p12-n100": 30,
     "growth/t4-n200-years": 30,
-    "predictors/skewed-n200-binary": 20,
 }
 
 

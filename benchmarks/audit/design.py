@@ -11,8 +11,6 @@ import pandas as pd
 
 from .population import Population
 
-SEED = 1
-
 
 class Quantity(NamedTuple):
     """A standardized row of the table. Its sign changes with that of either of its `ends`."""
@@ -28,15 +26,17 @@ class Quantity(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """Attributes:
+    """What to simulate and what to fit.
 
-    blocks: A population for each group or, with `clusters`, for levels 1 and 2.
-    n: The rows of each group or cluster.
-    thresholds: They cut each variable named in `ordered`.
-    indirect: Chains of variables, along which the product of slopes is audited.
-    marker: An item whose loading gets a cell of its own, so that the others cannot hide it.
-    written: The model's syntax, if it is not that of the populations with all coefficients free.
-    options: Keywords of `Model`.
+    Attributes:
+        blocks: A population for each group or, with `clusters`, for levels 1 and 2.
+        n: The rows of each group or cluster.
+        thresholds: They cut each variable named in `ordered`.
+        indirect: Chains of variables, along which the product of slopes is audited.
+        marker: An item whose loading gets a cell of its own, so that the others cannot hide it.
+        written: The model's syntax, if it is not that of the populations with all coefficients free.
+        options: Keywords of `Model`.
+        sampling: Keywords of `sample`, for a design that is too dear at the audit's usual length.
     """
 
     name: str
@@ -49,6 +49,7 @@ class Design:
     marker: str = ""
     written: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
+    sampling: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def syntax(self) -> str:
@@ -82,7 +83,7 @@ class Design:
     @property
     def seed(self) -> int:
         """It depends on the name alone, so that a new design changes no other's results."""
-        return zlib.crc32(self.name.encode(), SEED) >> 1
+        return zlib.crc32(self.name.encode(), 1) >> 1
 
     def data(self, replication: int) -> pd.DataFrame:
         rng = np.random.default_rng([self.seed, replication])

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from .design import Design
 from .population import Population, Shape
@@ -140,8 +141,9 @@ def levels() -> Iterator[Design]:
     yield factor_design(4, 30, 10, 0.1)
     yield factor_design(6, 50, 10, 0.2)
     yield factor_design(4, 200, 5, 0.2)
-    yield cut(factor_design(3, 50, 6, 0.2), "binary")
-    yield cut(factor_design(3, 30, 6, 0.2), "ordinal")
+    for kind, clusters in (("binary", 50), ("ordinal", 30)):
+        short = replace(factor_design(3, clusters, 6, 0.2), sampling={"warmup": 150, "draws": 300})
+        yield cut(short, kind)
     slopes = [
         Population(slopes={"y": {"x": 0.3}}),
         between(Population(slopes={"y": {"w": 0.4}}), 0.2),
@@ -210,6 +212,19 @@ def lognormal(rng: np.random.Generator, n: int) -> np.ndarray:
     return rng.lognormal(size=n)
 
 
+def long_tailed(_: np.random.Generator | None, n: int) -> np.ndarray:
+    """Quantiles of a log-normal with SD 2 on the log scale. A sample's SD would vary tenfold."""
+    return np.exp(2 * ndtri((np.arange(n) + 0.5) / n))
+
+
+def long_tailed_probit(n: int) -> Design:
+    """y = 1 where x + e > 1, with e standard normal."""
+    x = long_tailed(None, n)
+    sd = np.sqrt(x.var() + 1)
+    design = cut(regression("long-tailed", n, (x.std() / sd,), shape=long_tailed), "binary")
+    return replace(design, thresholds=((1 - x.mean()) / sd,))
+
+
 def regression(
     name: str, n: int, slopes: Sequence[float], r: float = 0.0, shape: Shape | None = None
 ) -> Design:
@@ -230,6 +245,7 @@ def predictors() -> Iterator[Design]:
     yield cut(regression("rare", 300, (0.2, 0.3), shape=rare), "binary")
     # A probit slope of about 1 on the predictor's own scale.
     yield cut(regression("skewed", 200, (0.9,), shape=lognormal), "binary")
+    yield long_tailed_probit(300)
     yield cut(regression("collinear", 100, (0.4, 0.2), 0.9), "ordinal")
     yield cut(regression("twenty", 150, twenty, 0.2), "binary")
     mimic = regression("twenty-on-factor", 150, twenty, 0.2)

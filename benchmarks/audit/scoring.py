@@ -38,7 +38,7 @@ def audit(design: Design, replications: int, folder: Path | None = None, **sampl
             _models(design, model, replications),
             keep=partial(_estimates, quantities),
             checkpoint=folder and folder / design.name,
-            **SAMPLING | {"seed": design.seed, "progress": False} | sampling,
+            **SAMPLING | {"seed": design.seed, "progress": False} | design.sampling | sampling,
         )
     kept = [fit for k, fit in enumerate(fits) if k not in fits.failures]
     if not kept:
