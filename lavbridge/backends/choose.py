@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from lavbridge.arrays import Floats
 from lavbridge.backends.cdm import cdm_sampler
 from lavbridge.backends.costs import (
     dearest_grid,
@@ -89,8 +90,7 @@ def _posterior_sample(written: Spec, settings: Settings, progress: Progress) -> 
     while True:
         with _sampler(spec, marginal, settings, progress, rngs) as sampler:
             sample = run(written, sampler, settings, persist=not doubts or bool(settings.draws))
-        near = unconstrain(written.program.prior, written_mode(written, sampler.mode))
-        sample = replace(sample, unidentified=tuple(unidentified(written, near)), cautions=doubts)
+        sample = replace(sample, unidentified=_unidentified(written, sampler.mode), cautions=doubts)
         if marginal is None or not spec.data.categories:
             return sample
         values = row_values(spec, as_standard(written, as_rows(sample.parameters)))
@@ -98,6 +98,16 @@ def _posterior_sample(written: Spec, settings: Settings, progress: Progress) -> 
             return sample
         finer = marginal_likelihood(spec, values) if refinements < 2 else None
         marginal, refinements = None if finer is None else (finer, marginal[1]), refinements + 1
+
+
+def _unidentified(spec: Spec, mode: Floats) -> tuple[str, ...]:
+    """Judged in the standard form, which is better conditioned, and named as the user wrote the rows."""
+    names = unidentified(spec.standard, mode)
+    if names and spec.standard is not spec:
+        names = (
+            unidentified(spec, unconstrain(spec.program.prior, written_mode(spec, mode))) or names
+        )
+    return tuple(names)
 
 
 def _marginal(spec: Spec, settings: Settings, rng: Generator) -> tuple[Any, Mode] | None:

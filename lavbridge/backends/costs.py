@@ -4,6 +4,7 @@ Costs are formulas in microseconds, fitted to `benchmarks/scale.py` and `benchma
 They never look at the clock, so that a seed fixes the choice.
 """
 
+import math
 from typing import Any
 
 from lavbridge.backends.gibbs import sweep_cost
@@ -49,6 +50,9 @@ def prefers_scores(spec: Spec) -> bool:
 
 def dearest_grid(spec: Spec) -> float:
     """The cost of a gradient on a grid beyond which it is quicker to draw the y* behind the items."""
+    if not spec.graph.latent:
+        # There is then no grid to pay for, and a strong predictor would pin each y*.
+        return math.inf
     # A response says less about its y* where one category holds most of them. Mixing then slows,
     # or cells must be held as quantiles, which is dear.
     commonest = max(

@@ -177,7 +177,9 @@ def relate(rows: Sequence[Row], layout: Layout) -> Relations:
     _solve(rows, relations)
     if not relations.parameters:
         raise ModelError("The model has no free parameter.")
-    return relations
+    # An equality of fixed rows has now been checked, and says nothing more.
+    kept = (c for c in rest if c.op != "==" or rows_in(c, relations) & leader.keys())
+    return replace(relations, constraints=tuple(kept))
 
 
 def retied(

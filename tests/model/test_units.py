@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import lavbridge as lb
-from tests.support.tables import priors
 
 
 def test_an_interaction_with_a_calendar_year_is_that_of_least_squares():
@@ -34,18 +33,17 @@ def test_growth_in_calendar_years_has_the_slope_of_growth_from_zero():
     assert (abs(in_years.mean() - usual.mean()) < 0.25 * usual.std()).all()
 
 
-def test_a_formative_factor_has_the_unit_of_its_fixed_cause(hs):
-    def sd(data, name):
-        model = lb.Model("f =~ 0\nf ~ 1*x1 + x2\nf ~~ 0*f\nx4 + x5 ~ f", data)
-        return float(priors(model)[name].removeprefix("normal(0,").removesuffix(")"))
+def prior_draws(syntax, data, **options):
+    return lb.Model(syntax, data, **options).sample_prior(draws=50, seed=1).draws()
 
-    larger = hs.assign(x1=1000 * hs.x1)
-    assert sd(larger, "f~x2") == pytest.approx(1000 * sd(hs, "f~x2"))
-    assert sd(larger, "x4~f") == pytest.approx(sd(hs, "x4~f") / 1000)
+
+def test_a_formative_factor_has_the_unit_of_its_fixed_cause(hs):
+    syntax = "f =~ 0\nf ~ 1*x1 + x2\nf ~~ 0*f\nx4 + x5 ~ f"
+    usual, larger = (prior_draws(syntax, hs.assign(x1=by * hs.x1)) for by in (1, 1000))
+    np.testing.assert_allclose(larger["f~x2"], 1000 * usual["f~x2"])
+    np.testing.assert_allclose(larger["x4~f"], usual["x4~f"] / 1000)
 
 
 def test_an_item_s_unit_follows_a_larger_residual(hs):
-    found = priors(
-        lb.Model("sex ~ x1\nsex ~~ 100*sex", hs.assign(x1=hs.x1 / hs.x1.std(ddof=0)), ordered="sex")
-    )
-    assert found["sex~x1"] == "normal(0,25)"
+    usual, larger = (prior_draws(f"sex ~ x1\nsex ~~ {v}*sex", hs, ordered="sex") for v in (1, 100))
+    np.testing.assert_allclose(larger, 10 * usual)

@@ -10,8 +10,9 @@ import numpy as np
 from lavbridge.arrays import Floats
 from lavbridge.model.constraints import Relations
 from lavbridge.model.default_priors.terms import (
-    LOADING_DF,
-    LOADING_SCALE,
+    ITEM_LOADINGS,
+    ITEM_LOG_SD_SPREAD,
+    LOADINGS,
     LOG_SD_SPREAD,
     MEAN_DF,
     SLOPE_DF,
@@ -22,6 +23,7 @@ from lavbridge.model.default_priors.terms import (
     MeanDifferences,
     Path,
     Slopes,
+    Student,
     Term,
     Threshold,
     Variances,
@@ -39,7 +41,6 @@ SLOPE_SCALE = 3.5
 UNITLESS_SLOPE_SCALE = SLOPE_DF**-0.5
 MEAN_WIDTH = 10.0
 CLASS_MEAN_WIDTH = 2.5  # a latent class may hold few rows or none
-LOADING_TEXT = f"multi_t({LOADING_DF:g},0,{LOADING_SCALE:g})[std]"
 BY_LOADINGS, BY_INTERCEPTS = "from loadings", "from intercepts"
 
 
@@ -93,10 +94,21 @@ def written_texts(defaults: Defaults, rows: Sequence[Row], relations: Relations)
         if k in standard.leader:
             texts[k] = defaults.texts.get(standard.leader[k], "")
         elif rows[k].op == "=~":
-            texts[k] = LOADING_TEXT
+            texts[k] = _loading_text(_loadings_t(defaults.setting, source(rows[k])))
         else:
             texts[k] = BY_LOADINGS if rows[k].role is Role.VARIANCE else BY_INTERCEPTS
     return texts
+
+
+def _loadings_t(setting: Setting, factor: Node) -> Student:
+    diagram, scale = setting.diagram, setting.scale_of[factor]
+    indicators = (target(diagram.rows[k]) for k in scale.loadings + scale.markers)
+    has_items = any(node[1] in diagram.items and diagram.is_unitless(node) for node in indicators)
+    return ITEM_LOADINGS if has_items else LOADINGS
+
+
+def _loading_text(t: Student) -> str:
+    return f"multi_t({t.df:g},0,{t.scale:g})[std]"
 
 
 def _number(x: float) -> str:
@@ -116,15 +128,16 @@ class _Planner:
                 continue
             others = (k for k in scale.variances if self._leader.get(k) not in self._variances)
             given = [k for k in others if not self._diagram.is_derived(k)]
+            spread = (
+                ITEM_LOG_SD_SPREAD if scale.nodes[0][1] in self._diagram.items else LOG_SD_SPREAD
+            )
             has_level = not given and not self._marker_sets(scale)
             unit = math.sqrt(np.mean([self._setting.unit(node) ** 2 for node in scale.nodes]))
-            level = f"student_t({LOADING_DF:g},0,{_number(LOADING_SCALE * unit)})[sd]"
+            level = f"student_t({LOADINGS.df:g},0,{_number(LOADINGS.scale * unit)})[sd]"
             alone = level if has_level else BY_LOADINGS
-            text = (
-                f"normal(0,{LOG_SD_SPREAD:g})[log sd - average]" if given or leaders[1:] else alone
-            )
+            text = f"normal(0,{spread:g})[log sd - average]" if given or leaders[1:] else alone
             self.texts |= dict.fromkeys(leaders, text)
-            yield Variances(leaders, given, unit if has_level else None)
+            yield Variances(leaders, given, spread, unit if has_level else None)
 
     def loadings(self, wanted: set[int]) -> Iterator[Loadings]:
         for scale in self._scales:
@@ -134,8 +147,9 @@ class _Planner:
             if paths or self._marker_sets(scale):
                 marker = self._path(scale.markers) if scale.markers else None
                 rank = self._ranked([path.rows[0] for path in paths], scale.markers)
-                self.texts |= {path.rows[0]: LOADING_TEXT for path in paths}
-                yield Loadings(paths, marker, self._marker_sets(scale), rank)
+                t = _loadings_t(self._setting, scale.nodes[0])
+                self.texts |= {path.rows[0]: _loading_text(t) for path in paths}
+                yield Loadings(paths, marker, self._marker_sets(scale), t, rank)
 
     def slopes(self, wanted: Sequence[int]) -> Iterator[Slopes]:
         diagram, equations = self._diagram, defaultdict(list)

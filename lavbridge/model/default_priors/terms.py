@@ -13,11 +13,21 @@ from lavbridge.arrays import Floats
 from lavbridge.model.default_priors.tracing import Number, Tracing
 from lavbridge.model.diagram import Node, source
 
-LOADING_DF, SLOPE_DF, MEAN_DF = 3.0, 2.0, 3.0
-# Of a loading times its factor's SD, over the indicator's unit. Less pulls standardized loadings
-# down in small samples, and more inflates the raw ones of a long test.
-LOADING_SCALE = 1.4
-LOG_SD_SPREAD = 1.0
+
+class Student(NamedTuple):
+    """A t around zero."""
+
+    df: float
+    scale: float
+
+
+# Of a loading times its factor's SD, over the indicator's unit. A smaller scale pulls standardized
+# loadings down in small samples, and a larger one inflates the raw loadings of a long test.
+LOADINGS = Student(3.0, 1.4)
+# Small samples often cannot rule out that an item has no error at all, so this tail is the posterior's.
+ITEM_LOADINGS = Student(7.0, 1.3)
+SLOPE_DF, MEAN_DF = 2.0, 3.0
+LOG_SD_SPREAD, ITEM_LOG_SD_SPREAD = 1.0, 0.5
 THRESHOLD_SD = 1.5
 
 
@@ -99,6 +109,7 @@ class Variances:
 
     leaders: Sequence[int]
     given: Sequence[int]
+    spread: float
     unit: float | None
 
     def density(self, tracing: Tracing) -> Density:
@@ -107,18 +118,18 @@ class Variances:
         stated, jacobian = 0.0, -2 * tracing.total(log_sds) - len(log_sds) * math.log(2)
         log_sds += [self._given(tracing)] if self.given else []
         if len(log_sds) > 1:
-            stated = sum(_log_deviations(tracing, log_sds, LOG_SD_SPREAD**-2))
+            stated = sum(_log_deviations(tracing, log_sds, self.spread**-2))
         if self.unit is not None:
-            square = tracing.average(variances) / (LOADING_SCALE * self.unit) ** 2
-            stated += _log_student(square, 1, LOADING_DF) + math.log(2)
+            square = tracing.average(variances) / (LOADINGS.scale * self.unit) ** 2
+            stated += _log_student(square, 1, LOADINGS.df) + math.log(2)
             jacobian += 0.5 * np.log(square)
         return Density(stated, jacobian)
 
     def draw(self, tracing: Tracing, draws: Draws) -> dict[int, Floats]:
         given = self._given(tracing) if self.given else 0.0
-        variances = np.exp(2 * _draw_deviations(draws, len(self.leaders), given, LOG_SD_SPREAD))
+        variances = np.exp(2 * _draw_deviations(draws, len(self.leaders), given, self.spread))
         if self.unit is not None:
-            sd = LOADING_SCALE * self.unit * draws.student(1, LOADING_DF)
+            sd = LOADINGS.scale * self.unit * draws.student(1, LOADINGS.df)
             variances *= sd**2 / variances.mean(axis=0)
         return dict(zip(self.leaders, variances, strict=True))
 
@@ -145,6 +156,7 @@ class Loadings:
     paths: Sequence[Path]
     marker: Path | None
     sets_scale: bool
+    t: Student
     rank: float
 
     @property
@@ -165,26 +177,26 @@ class Loadings:
             logs.append(len(own) / 2 * np.log(variance))
         k, length, jacobian = len(self.paths), tracing.total(lengths), sum(logs)
         if self.marker is None:
-            return Density(_log_student(length, k, LOADING_DF), jacobian)
+            return Density(_log_student(length, k, self.t.df), jacobian)
         marker = self._squared_marker(tracing, self.marker)
-        joint = _log_student(length + marker, k + 1, LOADING_DF)
+        joint = _log_student(length + marker, k + 1, self.t.df)
         if self.sets_scale:
             # `Variances` leaves the prior flat in the log of the pooled SD.
             return Density(joint + math.log(2), jacobian + 0.5 * np.log(marker))
-        return Density(joint - _log_student(marker, 1, LOADING_DF), jacobian)
+        return Density(joint - _log_student(marker, 1, self.t.df), jacobian)
 
     def draw(self, tracing: Tracing, draws: Draws) -> dict[int, Floats]:
         """A marker that sets the scale is drawn like the others. The caller must rescale to its value."""
         k, found = len(self.paths), {}
         if self.marker is None:
-            z = draws.student(k, LOADING_DF)
+            z = draws.student(k, self.t.df)
         elif self.sets_scale:
-            z = draws.student(k + 1, LOADING_DF)
+            z = draws.student(k + 1, self.t.df)
             times = abs(z[k]) / np.sqrt(self._squared_marker(tracing, self.marker))
             found = {j: times * tracing.setting.diagram.rows[j].value for j in self.marker.rows}
         else:
-            width = (LOADING_DF + self._squared_marker(tracing, self.marker)) / (LOADING_DF + 1)
-            z = draws.student(k, LOADING_DF + 1) * np.sqrt(width)
+            width = (self.t.df + self._squared_marker(tracing, self.marker)) / (self.t.df + 1)
+            z = draws.student(k, self.t.df + 1) * np.sqrt(width)
         for path, own in zip(self.paths, z, strict=False):
             unit = self._unit(tracing, path) / np.sqrt(tracing.variance(path.sources, self.rank))
             found[path.rows[0]] = draws.signed(path.rows[0], own * unit)
@@ -197,10 +209,9 @@ class Loadings:
             square * tracing.variance(marker.sources, self.rank) / self._unit(tracing, marker) ** 2
         )
 
-    @staticmethod
-    def _unit(tracing: Tracing, path: Path) -> Number:
+    def _unit(self, tracing: Tracing, path: Path) -> Number:
         squares = [tracing.squared_unit(node) for node in path.targets]
-        return LOADING_SCALE * np.sqrt(tracing.average(squares))
+        return self.t.scale * np.sqrt(tracing.average(squares))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ tried on arbitrary values.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -143,13 +144,8 @@ def _shifts(
         for node in factors
         if (diagram.level(node), node[1]) in sheared or (recode and diagram.intercept[node] in free)
     ]
-    ones, users = [1.0] * len(rows), defaultdict(list)
-    for node in wanted:
-        for k in shift_changes(diagram, [node], free, ones):
-            if len(diagram.tied.get(leader.get(k, -1), ())) > 1:
-                users[leader[k], diagram.level(node)].append(node)
     absorbing = set(free)
-    for nodes in connected(wanted, users.values()):
+    for nodes in _moving_together(diagram, wanted, free):
         own = [diagram.intercept[node] for node in nodes]
         if fixed := [k for k in own if k not in free]:
             pin = Pin({fixed[0]: 1.0}, rows[fixed[0]].value)
@@ -159,6 +155,28 @@ def _shifts(
             edit.fix(diagram.tied[leader[own[0]]], 0.0)
             edit.forget_starts(diagram.intercept.values())
             yield Shift(diagram, nodes, absorbing, written, Pin({own[0]: 1.0}, 0.0))
+
+
+def _moving_together(
+    diagram: Diagram, nodes: Sequence[Node], free: Collection[int]
+) -> list[list[Node]]:
+    """Factors share an origin if they would shift different rows of one tie: in groups, or over waves."""
+    ones, leader = [1.0] * len(diagram.rows), diagram.relations.leader
+    changed = {node: set(shift_changes(diagram, [node], free, ones)) for node in nodes}
+    ties: dict[tuple[int, int], dict[Node, None]] = defaultdict(dict)
+    for node, rows in changed.items():
+        for k in rows & leader.keys():
+            ties[leader[k], diagram.level(node)][node] = None
+    links = []
+    for tied in ties.values():
+        first = {node[1]: node for node in reversed(tied)}
+        links += [(first[node[1]], node) for node in tied]
+        links += [
+            (a, b)
+            for a, b in combinations(first.values(), 2)
+            if a[0] == b[0] and not changed[a] & changed[b]
+        ]
+    return connected(nodes, links)
 
 
 def _release(diagram: Diagram, nodes: Sequence[Node], edit: Edit) -> Pin | None:

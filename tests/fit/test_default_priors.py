@@ -1,0 +1,108 @@
+"""The posterior under the default priors: the same however a model is written, and near the truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from arviz_stats.base import array_stats
+
+import lavbridge as lb
+from lavbridge.density.values import implied_moments
+from tests.support.r import r
+from tests.support.writings import WRITINGS
+
+
+def implied(fit):
+    """Each group's implied correlations and standardized means or thresholds, as (quantity, chain, draw)."""
+    spec, values = fit._posterior.spec, fit._posterior.values
+    graph, data, p = spec.graph, spec.data, len(spec.graph.observed)
+    mean, cov = implied_moments(graph, values)
+    unit = data.description.pooled_sd[data.columns(graph.observed)]
+    sd = np.sqrt(np.diagonal(cov, axis1=3, axis2=4)[..., :p])
+    found = []
+    for block in np.argsort(
+        np.repeat(data.group_labels if data.n_groups > 1 else [0], graph.n_levels), stable=True
+    ):
+        i, j = np.tril_indices(p, -1)
+        found.append(cov[:, :, block, i, j] / (sd[:, :, block, i] * sd[:, :, block, j]))
+        row, _, item, _ = graph.thresholds[graph.thresholds[:, 1] == block].T
+        found.append((values[..., row] - mean[:, :, block, item, 0]) / sd[:, :, block, item])
+        if not data.categories:
+            found += [sd[:, :, block] / unit, mean[:, :, block, :p, 0] / unit]
+    quantities = np.moveaxis(np.concatenate(found, axis=2), 2, 0)
+    return quantities[quantities.std(axis=(1, 2)) > 1e-9]
+
+
+@pytest.mark.parametrize("name", WRITINGS)
+def test_equivalent_models_have_one_posterior(name):
+    fits = [model.sample(seed=k, cores=1) for k, model in enumerate(WRITINGS[name]())]
+    first, evidence = implied(fits[0]), fits[0].margloglik()
+    for fit in fits[1:]:
+        other = implied(fit)
+        for method, statistic in ("mean", np.mean), ("sd", np.std):
+            error = np.hypot(*(array_stats.mcse(x, method=method) for x in (first, other)))
+            assert (
+                abs(statistic(first, axis=(1, 2)) - statistic(other, axis=(1, 2))) < 4.5 * error
+            ).all()
+        own = fit.margloglik()
+        # A change of unit has its Jacobian in the density of the data.
+        data = [x._posterior.spec for x in (fits[0], fit)]
+        units = [
+            np.log(s.data.description.pooled_sd[s.data.columns(s.graph.observed)]).sum()
+            for s in data
+        ]
+        gap = (
+            own.estimate
+            - evidence.estimate
+            + data[0].data.description.n.sum() * (units[1] - units[0])
+        )
+        assert abs(gap) < 4.5 * np.hypot(own.error, evidence.error)
+
+
+def indicators(n, loadings):
+    rng = np.random.default_rng(0)
+    noise = np.sqrt(1 - np.square(loadings)) * rng.normal(size=(n, len(loadings)))
+    data = pd.DataFrame(rng.normal(size=(n, 1)) * loadings + noise).add_prefix("y")
+    return "f =~ " + " + ".join(data), data
+
+
+def loadings(fit):
+    return fit.parameters(standardized=True).query("op == '=~'")
+
+
+def test_the_marker_of_harman_s_24_tests_keeps_its_loading():
+    names = [f"y{k}" for k in range(24)]
+    cov = pd.DataFrame(np.reshape(r("c(datasets::Harman74.cor$cov)"), (24, 24)), names, names)
+    fit = lb.cfa("f =~ " + " + ".join(cov), sample_cov=cov, sample_nobs=145, seed=1, cores=1)
+    assert loadings(fit)["mean"].iloc[0] == pytest.approx(0.57, abs=0.04)
+
+
+@pytest.mark.parametrize(("p", "options"), [(10, {}), (20, {}), (40, {"std_lv": True})])
+def test_many_indicators_in_a_small_sample_agree_with_maximum_likelihood(p, options):
+    fit = lb.cfa(*indicators(100, [0.6] * p), **options, seed=1, cores=1)
+    both = fit.compare_lavaan().query("op == '=~' or lhs == 'f'")
+    assert abs(both.gap.mean()) < 0.4
+    assert abs(loadings(fit)["mean"].iloc[0] - 0.6) < 3 * loadings(fit)["sd"].iloc[0]
+
+
+def test_a_weak_ordinal_marker_is_weak():
+    syntax, data = indicators(400, [0.02] + [0.75] * 11)
+    fit = lb.cfa(
+        syntax, data.apply(np.digitize, bins=[-0.7, 0, 0.7]), ordered=True, seed=1, cores=1
+    )
+    assert abs(loadings(fit)["mean"].iloc[0]) < 0.12
+
+
+def test_identical_groups_have_like_variances():
+    syntax, data = indicators(1500, [0.7] * 5)
+    options = {"group": "g", "group_equal": ["loadings", "intercepts", "residuals"], "std_lv": True}
+    fit = lb.cfa(syntax, data.assign(g=np.arange(1500) // 50), **options, seed=1, cores=1)
+    later = fit.compare_lavaan().query("lhs == 'f' and op == '~~'")
+    assert later["mean"].mean() == pytest.approx(later.lavaan_est.mean(), rel=0.15)
+
+
+def test_a_probit_slope_on_a_lognormal_predictor_is_recovered():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, 300)
+    data = pd.DataFrame({"x": x, "y": (x - 1 + rng.normal(size=300) > 0) * 1})
+    slope = lb.sem("y ~ x", data, ordered=["y"], seed=1, cores=1).draws()["y~x"]
+    assert abs(slope.mean() - 1) < 2.5 * slope.std()
