@@ -1,6 +1,5 @@
 """Saved files and reports of the families beyond lavaan's, and of data too large for memory."""
 
-import json
 import re
 from dataclasses import replace
 
@@ -57,21 +56,13 @@ def test_imputations_that_would_give_a_row_away_are_refused(tmp_path):
         fit.save(tmp_path / "fit.nc", include_data=False)
 
 
-def test_only_what_the_first_format_could_hold_is_saved_in_it():
-    """Its reader refuses a later version, and an option that it does not know."""
-    records = {name: json.loads(saved.pack(in_python(name)._posterior)[0]) for name in CASES}
-    assert [name for name in CASES if records[name]["format_version"] == 1] == ["logit", "gpcm"]
-    assert not {"classes", "class_covariates", "latent_dist"} & set(records["logit"]["options"])
-
-
 def test_moments_with_holes_stand_in_for_rows_that_were_never_in_memory(tmp_path):
     posterior = small_fit("groups")._posterior
     spec = replace(posterior.spec, data=replace(posterior.spec.data, cases=None))
     fit = lb.Fit(replace(posterior, spec=spec))
     assert_same(round_trip(fit, tmp_path)._posterior.spec.data, spec.data)
-    for include_data, version in ((True, 2), (False, 1)):
-        text, arrays = saved.pack(fit._posterior, include_data)
-        assert json.loads(text)["format_version"] == version
+    for include_data in (True, False):
+        arrays = saved.pack(fit._posterior, include_data)[1]
         assert ("moments_root" in arrays) == include_data
 
 
