@@ -6,6 +6,7 @@ from lavbridge.arrays import Floats, Ints
 from lavbridge.density.mode import triangular
 
 _FEW_PARAMETERS = 150  # with no more, the whole root costs less than a gradient
+_NEGLIGIBLE = 2e-3  # of a row's diagonal. The default priors link groups by less than this.
 
 
 def improved_root(root: Floats, u: Floats, gradients: Floats) -> tuple[Floats, float]:
@@ -28,7 +29,7 @@ def longest_gaps(root: Floats) -> Ints:
     gaps = np.zeros((len(root), 2), dtype=np.int64)
     for i in range(len(root) if len(root) > _FEW_PARAMETERS else 0):
         row = abs(root[i, :i])
-        edges = np.concatenate([[-1], np.flatnonzero(row > 1e-6 * root[i, i]), [i]])
+        edges = np.concatenate([[-1], np.flatnonzero(row > _NEGLIGIBLE * root[i, i]), [i]])
         k = np.argmax(np.diff(edges))
         gaps[i] = edges[k] + 1, edges[k + 1]
     return gaps

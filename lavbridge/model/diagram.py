@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -33,13 +34,17 @@ def is_zero(row: Row) -> bool:
     return not row.free and row.value == 0
 
 
+@dataclass(eq=False, repr=False)
 class Diagram:
     """Paths, variances and covariances that are fixed at zero are left out."""
 
-    def __init__(
-        self, rows: Sequence[Row], relations: Relations, graph: Graph, items: Collection[str]
-    ) -> None:
-        self.rows, self.relations, self.graph, self.items = rows, relations, graph, set(items)
+    rows: Sequence[Row]
+    relations: Relations
+    graph: Graph
+    items: frozenset[str]
+
+    def __post_init__(self) -> None:
+        rows, relations, graph = self.rows, self.relations, self.graph
         self.latent = set(graph.latent)
         self.incoming: dict[Node, list[int]] = defaultdict(list)
         self.outgoing: dict[Node, list[int]] = defaultdict(list)

@@ -114,6 +114,6 @@ def test_a_residual_correlation_is_the_factor_that_it_stands_for():
 def test_many_groups_agree_although_nuts_skips_the_gaps_in_their_metric():
     data = bfi().head(2400).assign(g=np.arange(2400) % 20)
     model = lb.Model("f =~ N1 + N2 + N3 + N4", data.dropna(), group="g", group_equal="loadings")
-    root = likelihood_and_mode(model.spec, np.random.default_rng(1))[1].root
+    root = likelihood_and_mode(model.spec.standard, np.random.default_rng(1))[1].root
     assert np.ptp(longest_gaps(root), axis=1).sum() > 0.7 * np.tril(np.ones_like(root)).sum()
     assert_same_posterior(model.sample("nuts", seed=1), model.sample("gibbs", seed=2))

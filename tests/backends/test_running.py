@@ -72,12 +72,12 @@ def test_sampling_stops_at_the_cap(model, monkeypatch):
 
 @pytest.fixture
 def diverges_at_first(monkeypatch):
-    """Draws with a large first loading count as divergent, under the first acceptance rate."""
+    """Draws with a large second loading count as divergent, under the first acceptance rate."""
     draw = nuts.NutsSampler.draw
 
     def flagged(self, n):
         batch = draw(self, n)
-        batch.statistics["diverging"][batch.parameters[..., 0] > 0.8] = self._rates[0] == 0.8
+        batch.statistics["diverging"][batch.parameters[..., 1] > 0.65] = self._rates[0] == 0.8
         return batch
 
     monkeypatch.setattr(nuts.NutsSampler, "draw", flagged)

@@ -48,7 +48,7 @@ REFUSED = {
     "t": NO_LAVAAN | {"classes", "irt"},
     "classes": NO_LAVAAN | NO_FACTOR | NO_SCORES,
     "factor mixture": NO_LAVAAN | {"irt"},
-    "cdm": NO_LAVAAN | NO_FACTOR | {"classes", "plot_paths", "paths_svg"},
+    "cdm": NO_LAVAAN | NO_FACTOR | {"classes", "plot_paths", "paths_svg", "matrices"},
     "imputed": {"to_r", "icc", "irt", "classes", "fit_indices", "margloglik"},
     "moments": {"icc", "irt", "classes", "loo", "log_likelihood", "simulate", "impute", "predict"}
     | {"ppmc", "plot_ppmc", *NO_SCORES},

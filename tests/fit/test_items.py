@@ -178,7 +178,9 @@ def test_thresholds_built_from_item_features_and_dif(backend):
 def test_items_that_one_or_ninety_nine_percent_answer_correctly(backend):
     thresholds = [[0.0], [0.5], [-0.5], [0.2], [3.29], [-3.29]]
     frame = one_factor(thresholds, n=400)
-    fit = lb.cfa(ONE + "f =~ y5 + y6", frame, ordered=True, std_lv=True, backend=backend, **SHORT)
+    # Four responses say little, so the width that is checked below is these priors'.
+    priors = {"lambda": "normal(0,2.5)", "tau": "normal(0,3)"}
+    fit = lb.cfa(ONE + "f =~ y5 + y6", frame, ordered=True, std_lv=True, priors=priors, backend=backend, **SHORT)
     assert fit.parameters()["ess_bulk"].min() > 25
     assert_recovers(fit, named_thresholds(thresholds), widest=1.5)
 

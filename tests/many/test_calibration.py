@@ -63,7 +63,7 @@ def test_a_wrong_sampler_fails_and_a_slow_one_does_not(regression, monkeypatch, 
 
 def test_failures_are_reported_and_many_of_them_prevent_a_pass(regression, monkeypatch):
     def fragile(spec, settings):
-        assert spec.named_priors() == regression.spec.named_priors()
+        assert spec.prior_texts() == regression.spec.prior_texts()
         if settings.seed % 3 == 0:
             raise FloatingPointError
         return sample_posterior(spec, settings)

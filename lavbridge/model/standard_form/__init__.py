@@ -57,7 +57,7 @@ def standard_form(
             new, edit.relations(diagram.relations), with_cells(graph, new, data), diagram.items
         )
 
-    diagram = Diagram(rows, relations, graph, data.categories)
+    diagram = Diagram(rows, relations, graph, frozenset(data.categories))
     origins = recentred(diagram, stated)
     diagram = edited(diagram, origins)
     scales = rescaled(diagram, find_scales(diagram, stated), data)
