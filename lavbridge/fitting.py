@@ -15,6 +15,7 @@ from lavbridge.fit import Fit
 from lavbridge.model.options import unknown_option
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.convergence import cautions, identification_note, problems
+from lavbridge.posterior.distortion import distortion
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.pooling import pool
 
@@ -44,7 +45,7 @@ def fitted(
         Posterior(spec, sample(spec, replace(settings, seed=seed)))
         for spec, seed in zip(specs, _seeds(settings.seed, len(specs)), strict=True)
     ]
-    posterior = pool(parts, settings.seed)
+    posterior = pool([_with_distortion(part) for part in parts], settings.seed)
     if note := identification_note(posterior):
         warn(note, IdentificationWarning)
     for caution in cautions(posterior):
@@ -52,6 +53,12 @@ def fitted(
     if doubts := problems(posterior):
         warn(" ".join(["The fit did not converge.", *doubts]), ConvergenceWarning)
     return Fit(posterior)
+
+
+def _with_distortion(part: Posterior) -> Posterior:
+    """The sample carries the caution, so that a saved fit keeps it."""
+    found = (*part.sample.cautions, *distortion(part))
+    return replace(part, sample=replace(part.sample, cautions=found))
 
 
 def _seeds(seed: int, n: int) -> list[int]:
