@@ -118,11 +118,17 @@ class Criticism:
         )
 
 
-def compare(fits: Mapping[Any, Criticism]) -> pd.DataFrame:
-    """Rank fits of the same rows and outcomes by LOO, with Bayes factors against the best."""
+def compare(fits: Mapping[Any, Criticism], bayes_factors: bool | None = None) -> pd.DataFrame:
+    """Rank fits of the same rows and outcomes by LOO.
+
+    Args:
+        fits: The fits by name.
+        bayes_factors: Whether to add Bayes factors against the best. By default they are added
+            only if every prior that differs between the fits was stated.
+    """
     if not isinstance(fits, Mapping) or not all(
         isinstance(fit, Criticism) for fit in fits.values()
     ):
         raise ModelError('compare() takes fits by name, as in {"one": fit_1, "two": fit_2}.')
     posteriors: dict[Hashable, Posterior] = {name: fit._posterior for name, fit in fits.items()}
-    return comparison.compare(posteriors)
+    return comparison.compare(posteriors, bayes_factors)

@@ -53,10 +53,11 @@ def log_likelihood(fit: lb.Fit) -> Floats:
     return fit.log_likelihood().to_numpy()
 
 
-def compare(fit: lb.Fit, other: lb.Fit) -> dict[str, Any]:
-    """Both log marginal likelihoods, and the other's cases in the first one's order."""
+def compare(fit: lb.Fit, other: lb.Fit, bayes_factors: bool | None = None) -> dict[str, Any]:
+    """Both log marginal likelihoods if they are wanted, and the other's cases in the first one's order."""
     orders = comparison.check_comparable({"object1": fit._posterior, "object2": other._posterior})
-    marginal = [fit_measures(one, ["margloglik"]) for one in (fit, other)]
+    wanted = comparison.wants_bayes_factors([fit._posterior, other._posterior], bayes_factors)
+    marginal = [fit_measures(one, ["margloglik"]) for one in (fit, other) if wanted]
     return {"marginal": marginal, "order": orders["object2"]}
 
 

@@ -11,10 +11,10 @@ measure_vector <- function(found) {
   lavaan_vector(replace(values, is.nan(values), NA))
 }
 
-blavCompare <- function(object1, object2, ...) {
+blavCompare <- function(object1, object2, ..., bf = NULL) {
   needs_package("loo", "blavCompare()")
-  found <- ask(object1, "compare", other = as_python(object2))
-  marginal <- vapply(found$marginal, measure_vector, 0)
+  found <- ask(object1, "compare", other = as_python(object2), bayes_factors = if (!is.null(bf)) flag(bf))
+  marginal <- if (length(found$marginal)) vapply(found$marginal, measure_vector, 0) else rep(NA_real_, 2)
   order <- found$order + 1
   loos <- list(loo_of(object1, ...), loo_of(object2, ..., cases = order))
   waics <- list(waic_of(object1, list(...)$draws), waic_of(object2, list(...)$draws, order))
@@ -25,7 +25,11 @@ blavCompare <- function(object1, object2, ...) {
   )
   print_criterion("WAIC", "waic", waics, result$diff_waic)
   print_criterion("LOO", "looic", loos, result$diff_loo)
-  cat(sprintf("Log Bayes factor (positive favors object1): %.3f\n", result$bf[["bf"]]))
+  if (length(found$marginal)) {
+    cat(sprintf("Log Bayes factor (positive favors object1): %.3f\n", result$bf[["bf"]]))
+  } else if (is.null(bf)) {
+    cat("No Bayes factor, as it would rest on default priors. State the priors, or use bf = TRUE.\n")
+  }
   invisible(result)
 }
 

@@ -1,6 +1,6 @@
-"""Ranks fits of the same outcomes by cross-validation, with Bayes factors beside."""
+"""Ranks fits of the same outcomes by cross-validation, with Bayes factors where priors were chosen."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import DataError, LavbridgeError, ModelError, listing
+from lavbridge.model.defaults import stated_priors
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.cases import case_of_row
 from lavbridge.posterior.draws import Posterior
@@ -84,33 +85,78 @@ def _matching_cases(a: Spec, b: Spec, both: str) -> Ints:
     return pairs[:, 1]
 
 
-def compare(posteriors: Mapping[Hashable, Posterior]) -> pd.DataFrame:
+def wants_bayes_factors(posteriors: Iterable[Posterior], asked: bool | None) -> bool:
+    """As asked or, by default, whether every prior that differs between the fits was stated."""
+    if not isinstance(asked, bool | np.bool_ | None):
+        raise ModelError(f"bayes_factors must be True, False or None, not {asked!r}.")
+    if asked is not None:
+        return bool(asked)
+    first, *others = (_default_priors(posterior.spec) for posterior in posteriors)
+    return all(own == first for own in others)
+
+
+def has_only_stated_priors(spec: Spec) -> bool:
+    """Whether the user gave the prior of every parameter."""
+    return not _default_priors(spec)
+
+
+def _default_priors(spec: Spec) -> set[tuple[frozenset[str], str]]:
+    """Each parameter whose prior the user did not give, as its rows' names and that prior."""
+    rows, texts = spec.rows, spec.prior_texts()
+    names: dict[int, set[str]] = {k: set() for k in spec.relations.parameters}
+    for k, leader in spec.relations.leader.items():
+        names.get(leader, set()).add(rows[k].name)
+    # A loaded fit's `stated` has defaults too.
+    given = stated_priors(rows, spec.relations, spec.by_class)
+    joint = {prior for prior in given.values() if prior.is_joint}
+    return {
+        (frozenset(own), texts[k])
+        for k, own in names.items()
+        if k not in given and spec.priors.get(k) not in joint and not rows[k].modelled_covariate
+    }
+
+
+def compare(
+    posteriors: Mapping[Hashable, Posterior], bayes_factors: bool | None = None
+) -> pd.DataFrame:
     """A row for each fit, the best first. Differences and Bayes factors are against that one."""
     orders, rows, elpd = check_comparable(posteriors), [], {}
-    notes: dict[Hashable, str] = {}
+    wanted = wants_bayes_factors(posteriors.values(), bayes_factors)
     for name, posterior in posteriors.items():
         found = loo.pointwise(posterior)
         loo.warn_of_simulation_error(posterior)
         loo.warn_of_high_k(posterior, found, f"LOO of {name!r}")
-        try:
-            value, error = checked_margloglik(posterior, f"margloglik of {name!r}")
-        except LavbridgeError as problem:
-            value, error, notes[name] = np.nan, np.nan, str(problem)
         elpd[name] = found.elpd[orders[name]]
         se, n_high = loo.standard_error(found.elpd), found.doubtful.sum()
-        rows.append((found.elpd.sum(), se, found.p_loo, n_high, value, error))
-    frame = pd.DataFrame(rows, columns=["elpd", "se", "p_loo", "n_high_k", "margloglik", "error"])
+        rows.append((found.elpd.sum(), se, found.p_loo, n_high))
+    frame = pd.DataFrame(rows, columns=["elpd", "se", "p_loo", "n_high_k"])
     names, best = list(posteriors), int(frame["elpd"].to_numpy().argmax())
-    pointwise, error = np.array(list(elpd.values())), frame.pop("error").to_numpy()
+    pointwise = np.array(list(elpd.values()))
     frame.insert(3, "elpd_diff", frame["elpd"] - frame["elpd"][best])
     frame.insert(4, "dse", [loo.standard_error(own - pointwise[best]) for own in pointwise])
     frame.insert(5, "weight", _stacking_weights(posteriors[names[0]], pointwise))
-    frame["log_bf"] = frame["margloglik"] - frame["margloglik"][best]
-    frame["se_log_bf"] = np.hypot(error, error[best]) * (np.arange(len(names)) != best)
-    frame = frame.set_axis(names).sort_values("elpd", ascending=False, kind="stable")
+    columns, notes = _bayes_factors(posteriors, best) if wanted else ({}, {})
+    frame = (
+        frame.assign(**columns).set_axis(names).sort_values("elpd", ascending=False, kind="stable")
+    )
     frame.insert(0, "rank", range(len(names)))
     frame.attrs = {"notes": notes}
     return frame
+
+
+def _bayes_factors(
+    posteriors: Mapping[Hashable, Posterior], best: int
+) -> tuple[dict[str, Floats], dict[Hashable, str]]:
+    """The table's columns, and why any fit has no marginal likelihood."""
+    found, notes = np.full((2, len(posteriors)), np.nan), {}
+    for j, (name, posterior) in enumerate(posteriors.items()):
+        try:
+            found[:, j] = checked_margloglik(posterior, f"margloglik of {name!r}")
+        except LavbridgeError as problem:
+            notes[name] = str(problem)
+    value, error = found
+    se = np.hypot(error, error[best]) * (np.arange(len(error)) != best)
+    return {"margloglik": value, "log_bf": value - value[best], "se_log_bf": se}, notes
 
 
 def _stacking_weights(first: Posterior, pointwise: Floats) -> Floats:

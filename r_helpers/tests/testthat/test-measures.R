@@ -31,12 +31,15 @@ delayedAssign("independence", quick(
 
 test_that("blavCompare prefers the better model, and refuses other data", {
   # loo has doubts about WAIC for a few pupils.
-  text <- printed(result <- suppressWarnings(blavCompare(independence, two_factors)))
+  text <- printed(result <- suppressWarnings(blavCompare(independence, two_factors, bf = TRUE)))
   expect_match(text, "in favor of object2")
   expect_named(result, c("bf", "loo", "diff_loo", "waic", "diff_waic"))
   expect_named(result$bf, c("bf", "mll1", "mll2"))
   expect_lt(result$bf[["bf"]], -100)
   expect_identical(rownames(result$diff_loo), c("model2", "model1"))
+  text <- printed(result <- suppressWarnings(blavCompare(independence, two_factors)))
+  expect_match(text, "No Bayes factor")
+  expect_true(all(is.na(result$bf)))
   expect_error(blavCompare(one_factor, two_factors), class = "lavbridge_error")
 })
 

@@ -7,6 +7,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 import lavbridge as lb
+from lavbridge.posterior.files.report.criticism import measures
 from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.criteria import NAMES
 from lavbridge.posterior.measures.indices import deviances
@@ -155,6 +156,30 @@ def test_fits_of_other_data_are_not_compared(
     other = short_fit(lb.Model("y ~ x1 + x2", change(regression_data), **keywords), 20)
     with pytest.raises(lb.DataError, match=message):
         lb.compare({"a": regression, "b": other})
+
+
+@pytest.mark.filterwarnings("ignore:LOO of")
+def test_bayes_factors_need_stated_priors_or_a_request(regression_data, tmp_path):
+    def fit(syntax):
+        return lb.sem(syntax, regression_data, seed=1, cores=1)
+
+    none, default = fit("y ~ x1 + 0*x2"), fit("y ~ x1 + x2")
+    stated = fit('y ~ x1 + prior("normal(0,1)")*x2')
+    assert "log_bf" not in lb.compare({"none": none, "default": default})
+    assert "log_bf" not in lb.compare({"stated": stated, "default": default})
+    assert lb.compare({"none": none, "default": default}, True)["log_bf"].notna().all()
+    none.save(tmp_path / "none.nc")
+    pair = {"none": lb.load(tmp_path / "none.nc"), "stated": stated}
+    assert lb.compare(pair)["log_bf"].notna().all()
+    assert "log_bf" not in lb.compare(pair, bayes_factors=False)
+    with pytest.raises(lb.ModelError, match="True, False or None"):
+        lb.compare(pair, bayes_factors="yes")
+
+
+def test_a_report_has_the_marginal_likelihood_only_under_stated_priors(regression, regression_data):
+    default = lb.sem("y ~ x1 + x2", regression_data, seed=1, cores=1)
+    for fit, shown in (regression, True), (default, False):
+        assert ("Log marginal likelihood" in str(list(measures(fit._posterior)))) is shown
 
 
 def test_compare_needs_named_fits(regression):

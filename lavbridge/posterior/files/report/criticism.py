@@ -6,6 +6,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.report.blocks import Block, Table, Text, table
 from lavbridge.posterior.files.report.estimates import INTERVAL, located, places, row_names
 from lavbridge.posterior.measures import criteria, indices, loo
+from lavbridge.posterior.measures.comparison import has_only_stated_priors
 from lavbridge.posterior.measures.reliability import reliability
 from lavbridge.posterior.measures.residuals import residuals
 from lavbridge.posterior.measures.sensitivity import sensitivity
@@ -27,7 +28,9 @@ _MOST_ROWS = 10
 
 def measures(posterior: Posterior) -> Iterator[Block]:
     """The predictive p-value and the information criteria, each with what it means."""
-    found = criteria.fit_measures(posterior, _MEASURES)
+    # Readers subtract two reports' marginal likelihoods, and any prior may be the one that differs.
+    chosen = has_only_stated_priors(posterior.spec)
+    found = criteria.fit_measures(posterior, [n for n in _MEASURES if chosen or n != "margloglik"])
     rows = []
     for name, value in found.dropna().items():
         title, meaning = _MEASURES[name]
