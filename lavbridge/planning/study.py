@@ -120,6 +120,7 @@ class _Replicate:
         signs = np.where(aligned(spec, mean[None], self.reference)[0] * mean < 0, -1, 1)
         values = posterior.family.reported(row_values(spec, draws * signs))[:, spec.reported]
         found = summarize(values, self.prob, self.interval)
+        found["mean"] = np.where(posterior.is_ratio[spec.reported], found["median"], found["mean"])
         columns = [found[name] for name in ("mean", "sd", "lower", "upper")]
         return Outcome(np.column_stack(columns), not problems(posterior))
 

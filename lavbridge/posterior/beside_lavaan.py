@@ -16,7 +16,9 @@ from lavbridge.model.table import Role, Row
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.same_model import difference
-from lavbridge.posterior.tables import summarize
+from lavbridge.posterior.tables import joint_estimates, row_summaries, with_medians
+
+_RATIO_NOTE = "a weak marker makes some rows ratios, for which ours are the median and scaled MAD"
 
 
 def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
@@ -24,7 +26,9 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
     if reason := why_not_lavaan(posterior.parts[0], "compare_lavaan()"):
         raise ModelError(reason)
     spec, reported = posterior.spec, posterior.spec.reported
-    rows, ours = [spec.rows[k] for k in reported], summarize(posterior.reported()[..., reported])
+    rows = [spec.rows[k] for k in reported]
+    table = with_medians(posterior, row_summaries(posterior, False, 0.95, "eti")).loc[reported]
+    ours = {name: table[name].to_numpy() for name in ("mean", "sd")}
     estimate, se, problem = _pooled_estimates(posterior)
     found = not np.isnan(estimate).all()
     if not found:
@@ -42,6 +46,10 @@ def compare_lavaan(posterior: Posterior) -> pd.DataFrame:
     if found and spec.data.categories and spec.layout.options.parameterization == "delta":
         notes = [note or _delta_note(spec, row) for note, row in zip(notes, rows, strict=True)]
         se[[is_derived(spec, row) for row in rows]] = np.nan
+    ratios = posterior.is_ratio[reported]
+    notes = [
+        note or _RATIO_NOTE * ratio for note, ratio in zip(notes, ratios.tolist(), strict=True)
+    ]
     gap = (ours["mean"] - estimate) / np.where(ours["sd"] > 0, ours["sd"], np.nan)
     frame = spec.describe_rows().loc[reported, ["lhs", "op", "rhs", "group", "level", "label"]]
     return frame.assign(
@@ -73,16 +81,20 @@ def _estimates(posterior: Posterior) -> tuple[Floats, Floats, str]:
     return estimate, se, problem
 
 
+def _sampled_point(posterior: Posterior) -> Floats:
+    return np.where(posterior.is_ratio, posterior.center, as_rows(posterior.values).mean(axis=0))
+
+
 def _point(posterior: Posterior) -> Floats:
-    """The posterior means as sampled, then put on lavaan's scale, so that both sides are exact."""
-    return posterior.family.reported(as_rows(posterior.values).mean(axis=0, keepdims=True))[0]
+    """The estimates as sampled, then put on lavaan's scale, so that both sides are exact."""
+    return posterior.family.reported(_sampled_point(posterior)[None])[0]
 
 
 def _problem(posterior: Posterior, side: Side) -> str:
     """Pass lavaan's warnings on, and say why its result is not of our model, if it is not."""
     for message in side.warnings:
         warn(f"lavaan: {message}")
-    found = difference(posterior.spec, as_rows(posterior.values).mean(axis=0), side.evaluation)
+    found = difference(posterior.spec, _sampled_point(posterior), side.evaluation)
     return found and f"lavaan does not hold the same model on the same rows: {found}"
 
 
@@ -116,11 +128,11 @@ def to_r(posterior: Posterior) -> Any:
     """A lavaan object with the posterior means as estimates and their covariance as `vcov`."""
     if reason := why_not_lavaan(posterior):
         raise ModelError(reason)
-    values = posterior.reported_draws()
+    values = as_rows(posterior.reported())
     covariance = np.atleast_2d(np.cov((values - values[0]).T))
     try:
         side = lavaan_object(
-            posterior.spec, _point(posterior), summarize(values)["mean"], covariance
+            posterior.spec, _point(posterior), joint_estimates(posterior), covariance
         )
     except RError as error:
         raise DataError(f"lavaan cannot build an object for these data: {error}") from None

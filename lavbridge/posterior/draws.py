@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats, Ints
+from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.backends.sampler import Sample
 from lavbridge.density.orientation import align
 from lavbridge.density.restating import as_standard, as_written
@@ -19,6 +19,7 @@ from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Family
+from lavbridge.posterior.markers import Marked, marked_factors, ratio_rows, turned
 from lavbridge.posterior.standardize import standardize
 
 
@@ -29,6 +30,7 @@ class Posterior:
     spec: Spec
     sample: Sample
     share: float = field(default=1.0, kw_only=True)  # of an average over imputations
+    like: Posterior | None = field(default=None, kw_only=True)  # whose factors point as these must
 
     @cached_property
     def family(self) -> Family:
@@ -60,8 +62,30 @@ class Posterior:
         return row_values(self.spec, align(self.spec.program, mean, self.typical_draw))
 
     @cached_property
+    def marked(self) -> list[Marked]:
+        """The factors whose marker is only a convention. Under the prior, a marker does orient them."""
+        if self.sample.prior_only:
+            return []
+        return marked_factors(self.spec, self.values, self.like.marked if self.like else ())
+
+    @property
+    def weakly_marked(self) -> list[Marked]:
+        """Those whose marker's standardized loading is within a few SDs of zero."""
+        return [own for own in self.marked if own.is_weak]
+
+    @cached_property
+    def is_ratio(self) -> Bools:
+        """The rows to which a weak marker gives such long tails that their means say nothing."""
+        return ratio_rows(self.spec, self.reported(), self.weakly_marked)
+
+    @cached_property
+    def oriented(self) -> Floats:
+        """The unstandardized rows, with each factor pointing one way even where its marker is in doubt."""
+        return turned(self.spec, self.reported(), self.marked)
+
+    @cached_property
     def _standardized(self) -> Floats:
-        return standardize(self.spec, self.values)
+        return standardize(self.spec, turned(self.spec, self.values, self.marked))
 
     @cached_property
     def _unstandardized(self) -> Floats:
@@ -72,8 +96,8 @@ class Posterior:
         return self._standardized if standardized else self._unstandardized
 
     def reported_draws(self, draws: Ints | slice = slice(None)) -> Floats:
-        """Some draws (draw, table row), numbered through all chains, as users see them."""
-        return as_rows(self.reported())[draws]
+        """Some draws (draw, table row), numbered through all chains, oriented and on the reported scale."""
+        return as_rows(self.oriented)[draws]
 
     def frame(self, standardized: bool = False) -> pd.DataFrame:
         """A column for each free row and each `:=`, indexed by chain and draw."""

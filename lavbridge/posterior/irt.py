@@ -43,7 +43,7 @@ def irt(
 ) -> pd.DataFrame:
     """A row for each item's discrimination on each factor, and for each threshold's difficulty."""
     posterior.family.require(Trait.PATHS, "irt()", "Use parameters().")
-    spec, values = posterior.spec, posterior.reported()
+    spec, values = posterior.spec, posterior.oriented if standardized else posterior.reported()
     own = "probit" if spec.link == "probit" else "logistic"
     metric = own if metric is None else metric
     if not isinstance(metric, str) or metric not in _METRICS:
@@ -56,7 +56,7 @@ def irt(
     shape = (*values.shape[:2], spec.graph.n_blocks, len(spec.graph.nodes))
     mean, sd = np.zeros(shape), np.ones(shape)
     if standardized:
-        each = [_factor_units(part.spec, part.reported(), items) for part in posterior.parts]
+        each = [_factor_units(part.spec, part.oriented, items) for part in posterior.parts]
         mean, sd = np.concatenate(each, axis=1)
     about, draws = [], []
     for item in items:

@@ -22,7 +22,7 @@ from lavbridge.posterior.delta import on_reported_scale
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.tables import summarize
+from lavbridge.posterior.tables import joint_estimates
 
 type Block = dict[str, pd.DataFrame]
 type Matrices = Block | list[Block]
@@ -52,7 +52,7 @@ def fit_matrices(posterior: Posterior, what: str) -> Matrices:
     _check(spec, what)
     if what == "free":
         return _free(spec)
-    means = summarize(posterior.reported())["mean"]
+    means = joint_estimates(posterior)
     if spec.family is Family.NORMAL and spec.data.categories:
         means = _with_consistent_scales(spec, means)
     return _filled(spec, dict(zip(map(row_key, spec.rows), means, strict=True)), 0.0)

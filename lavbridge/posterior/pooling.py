@@ -21,8 +21,13 @@ class Pooled(Posterior):
 
     @property
     def parts(self) -> tuple[Posterior, ...]:
-        """Each imputation's posterior."""
-        return self.imputations
+        """Each imputation's posterior, with its factors pointing as the first one's do."""
+        return self._parts
+
+    @cached_property
+    def _parts(self) -> tuple[Posterior, ...]:
+        first, *others = self.imputations
+        return first, *(replace(part, like=first) for part in others)
 
     @cached_property
     def shares(self) -> tuple[Posterior, ...]:
@@ -33,6 +38,11 @@ class Pooled(Posterior):
     def values(self) -> Floats:
         """Each imputation has its own moments of fixed covariates."""
         return self.stack(lambda part: part.values)
+
+    @cached_property
+    def oriented(self) -> Floats:
+        """Each imputation's."""
+        return self.stack(lambda part: part.oriented)
 
     @cached_property
     def _standardized(self) -> Floats:

@@ -17,7 +17,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.icc import intraclass_correlations
 from lavbridge.posterior.measures.ppp import cheap_ppp
-from lavbridge.posterior.tables import derived, row_summaries, summarize
+from lavbridge.posterior.tables import derived, medians_note, row_summaries, summarize, with_medians
 
 _SAMPLERS = {"gibbs": "Gibbs", "nuts": "NUTS", "stan": "Stan", "direct": "Independent draws"}
 
@@ -63,7 +63,8 @@ def verdict(posterior: Posterior) -> list[str]:
     first = f"lavbridge {what}: " + (
         "NOT CONVERGED. Do not report these numbers." if doubts else "converged"
     )
-    return [first, *doubts, *filter(None, [identification_note(posterior)]), *cautions(posterior)]
+    notes = [identification_note(posterior), *cautions(posterior), medians_note(posterior)]
+    return [first, *doubts, *filter(None, notes)]
 
 
 def facts(posterior: Posterior) -> dict[str, str]:
@@ -109,7 +110,8 @@ def _data_facts(spec: Spec) -> dict[str, str]:
 
 def sections(posterior: Posterior, standardized: bool, prob: float, interval: str) -> list[Section]:
     """The estimates by block and kind, then what is derived from them, then each `:=`."""
-    spec, table = posterior.spec, row_summaries(posterior, False, prob, interval)
+    spec = posterior.spec
+    table = with_medians(posterior, row_summaries(posterior, False, prob, interval))
     header, cells = _header(prob, interval), [_cells(line) for line in table.to_dict("records")]
     more = ["Std.all", "Prior"] if standardized else ["Prior"]
     if standardized:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from lavbridge.arrays import Bools, Floats, batches
 from lavbridge.diagnostics import Diagnostics
-from lavbridge.errors import ModelError
+from lavbridge.errors import ModelError, listing
 from lavbridge.posterior.draws import Posterior
 
 
@@ -42,6 +42,46 @@ def _summaries(draws: Floats, prob: float, interval: str) -> dict[str, Floats]:
             lower, upper = array_stats.hdi(draws, prob).T
         mean, sd = draws.mean(axis=1), draws.std(axis=1, ddof=int(draws.shape[1] > 1))
     return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}
+
+
+def plotted(posterior: Posterior, standardized: bool, prob: float = 0.95) -> dict[str, Floats]:
+    """The rows' summaries, with the median as the mean of a ratio that a weak marker gives."""
+    found = summarize(posterior.reported(standardized), prob)
+    if not standardized:
+        found["mean"] = np.where(posterior.is_ratio, found["median"], found["mean"])
+    return found
+
+
+def joint_estimates(posterior: Posterior) -> Floats:
+    """Rows that imply the right moments together: the means, but ratios at the posterior's center."""
+    means, ratios = summarize(posterior.reported())["mean"], posterior.is_ratio
+    if ratios.any():
+        means[ratios] = posterior.family.reported(posterior.center[None])[0, ratios]
+    return means
+
+
+def with_medians(posterior: Posterior, table: pd.DataFrame) -> pd.DataFrame:
+    """Unstandardized `row_summaries` for display. A ratio has its median and scaled MAD as mean and SD."""
+    if not (ratios := posterior.is_ratio).any():
+        return table
+    from scipy.stats import median_abs_deviation  # slow to import
+
+    table, draws = table.copy(), posterior.reported()[..., ratios]
+    table.loc[ratios, "mean"] = table.loc[ratios, "median"]
+    table.loc[ratios, "sd"] = median_abs_deviation(draws, axis=(0, 1), scale="normal")
+    return table
+
+
+def medians_note(posterior: Posterior) -> str:
+    """Why `with_medians` changes some rows, or nothing."""
+    names = dict.fromkeys(name for own in posterior.weakly_marked for name in own.factors)
+    if not names:
+        return ""
+    return (
+        f"The marker of {listing(names)} is weak, so rows in its units are ratios with long tails. "
+        "They show the median and the scaled median absolute deviation in place of the mean and "
+        "SD. Standardized results are not affected."
+    )
 
 
 def diagnosed(posterior: Posterior, draws: Floats, prob: float, interval: str) -> dict[str, Floats]:

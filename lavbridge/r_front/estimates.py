@@ -24,6 +24,7 @@ def about(fit: lb.Fit) -> dict[str, Any]:
         "n_cases": float(spec.data.description.n.sum()),
         "prior_only": sample.prior_only,
         "converged": fit.converged,
+        "has_ratios": bool(fit._posterior.weakly_marked),
         "variables": list(spec.data.names),
         "group": options.group,
         "cluster": options.cluster,
@@ -57,6 +58,11 @@ def rows(fit: lb.Fit) -> dict[str, Any]:
 def parameters(fit: lb.Fit, standardized: bool, prob: float, interval: str) -> dict[str, Any]:
     """The columns of `Fit.parameters`, and those of `rows`."""
     return _columns(fit, fit.parameters(standardized, prob, interval))
+
+
+def shown(fit: lb.Fit, prob: float, interval: str) -> dict[str, Any]:
+    """`parameters` as the summary shows them, with medians for the ratios that a weak marker gives."""
+    return _columns(fit, tables.with_medians(fit._posterior, fit.parameters(False, prob, interval)))
 
 
 def derived(fit: lb.Fit, prob: float, interval: str) -> dict[str, Any]:

@@ -12,7 +12,8 @@ print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, esti
                           psrf = TRUE, neff = FALSE, postmedian = FALSE, postmode = FALSE,
                           priors = TRUE, level = 0.95, hpd = FALSE, nd = 3L) {
   no_other_arguments("summary", ..., .fixed = list(bf = FALSE))
-  table <- posterior_table(object, prob = level, interval = if (flag(hpd)) "hdi" else "eti")
+  interval <- if (flag(hpd)) "hdi" else "eti"
+  table <- as_table(ask(object, "shown", prob = level, interval = interval))
   result <- cbind(table[c("lhs", "op", "rhs", "block", "group", "level", "label")],
                   exo = as.integer(table$exogenous), est = table$mean)
   result[[if (object$about$prior_only) "Pri.SD" else "Post.SD"]] <- table$sd
@@ -28,15 +29,15 @@ print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, esti
   if (flag(postmode)) result$Post.Mode <- python("modes", draws = row_draws(object))
   if (flag(rsquare)) result <- rbind(result, r_square_rows(result, object))
 
-  # Without the header, a fit that did not converge must still say so.
-  if (flag(header) || !object$about$converged) print(object)
+  # Without the header, a fit must still say that it did not converge, or that it shows medians.
+  if (flag(header) || !object$about$converged || object$about$has_ratios) print(object)
   if (flag(fit.measures)) {
     cat("\nFit Measures:\n\n")
     print(posterior_fit_measures(object), nd = nd)
   }
   if (flag(estimates)) {
     print_estimates(result, object, nd)
-    print_derived(ask(object, "derived", prob = level, interval = if (hpd) "hdi" else "eti"), nd)
+    print_derived(ask(object, "derived", prob = level, interval = interval), nd)
   }
   invisible(lavaan_frame(result))
 }

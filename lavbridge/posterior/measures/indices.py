@@ -106,7 +106,7 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
     gaps = [
         _discrepancy(observed, over_sds(observed_moments(spec, chunk)[1])) @ n for chunk in chunks
     ]
-    center = over_sds(observed_moments(spec, values.mean(axis=0, keepdims=True))[1][0])
+    center = over_sds(observed_moments(spec, posterior.center[None])[1][0])
     free = exogenous[:, :, None] & exogenous[:, None, :] | np.eye(p, dtype=bool)
     margins = int(np.isfinite(sample.bounds).sum() + 2 * len(n) * np.sum(~ordinal_nodes(spec)))
     n_moments = margins + len(n) * p * (p - 1) // 2
@@ -206,9 +206,7 @@ def fit_indices(
     if draws:
         return pd.DataFrame(values, posterior.index(found.step), list(indices))
     # By the definition of p_D, the mean deviance is that at the means plus p_D.
-    at_mean = _indices(
-        posterior, found.chisq.mean(keepdims=True), as_rows(posterior.values).mean(axis=0)
-    )
+    at_mean = _indices(posterior, found.chisq.mean(keepdims=True), posterior.center)
     frame = pd.DataFrame(summarize(values, prob, interval), list(indices))
     return frame.assign(at_mean=[index.item() for index in at_mean.values()])
 

@@ -1,8 +1,8 @@
 """The log-likelihood of a fit's draws, in total and by case, with everything unseen integrated out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from lavbridge.posterior.cases import case_labels, case_of_row, distinct_cases, 
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.families.base import Integrator
+from lavbridge.posterior.markers import Marked, marked_factors, steadied
 from lavbridge.posterior.measures.covariates import covariate_model
 
 _BUDGET_MICROSECONDS = 3e5
@@ -34,6 +35,7 @@ class Likelihood:
 
     spec: Spec
     source: Target | Integrator
+    marked: Sequence[Marked] = ()  # what an integrator needs steadied, as it is tuned to one point
 
     @property
     def is_compiled(self) -> bool:
@@ -52,10 +54,17 @@ class Likelihood:
             return max(400, 5 * _BUDGET_MICROSECONDS / self.source.cost)
         return max(1000, _BUDGET_MICROSECONDS / gradient_cost(self.source))
 
+    def simulated(self, values: Floats) -> Floats:
+        """An integrator's log-likelihoods (row of values, distinct case)."""
+        assert not isinstance(self.source, Target)
+        if self.marked:
+            values = steadied(values, marked_factors(self.spec, values, self.marked))
+        return self.source.casewise(values)
+
     def total(self, values: Floats) -> Floats:
         """The log-likelihood at each row of values."""
         if not isinstance(self.source, Target):
-            return self.source.casewise(values) @ self.source.counts
+            return self.simulated(values) @ self.source.counts
         return log_likelihoods(new_target(self.spec, self.source.likelihood), values)[0]
 
 
@@ -79,9 +88,9 @@ def likelihood_of(posterior: Posterior) -> Likelihood:
     spec, values = posterior.spec, as_rows(posterior.values)
     compiled = marginal_likelihood(spec, values)
     if compiled is None:
-        return Likelihood(
-            spec, posterior.family.integrator(values, posterior.generator("likelihood"))
-        )
+        marked = posterior.marked if posterior.weakly_marked else []
+        rng = posterior.generator("likelihood")
+        return Likelihood(spec, posterior.family.integrator(steadied(values, marked), rng), marked)
     return Likelihood(spec, new_target(spec, compiled))
 
 
@@ -131,8 +140,7 @@ def totals(posterior: Posterior) -> Totals:
 
 @remembered
 def _simulated(posterior: Posterior, step: int) -> Floats:
-    simulator: Any = likelihood_of(posterior).source
-    return simulator.casewise(as_rows(posterior.values[:, ::step]))
+    return likelihood_of(posterior).simulated(as_rows(posterior.values[:, ::step]))
 
 
 def casewise_parts(

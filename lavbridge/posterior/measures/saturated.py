@@ -7,7 +7,7 @@ import numpy as np
 
 from lavbridge.arrays import Bools, Floats
 from lavbridge.density.target import log_likelihoods, new_target
-from lavbridge.density.values import as_rows, structure_of
+from lavbridge.density.values import structure_of
 from lavbridge.errors import DataError
 from lavbridge.kernels.structure import new_implied
 from lavbridge.kernels.target import Target
@@ -75,9 +75,7 @@ class _Coordinates:
 
     def __init__(self, posterior: Posterior, covaries: Bools, slopes: bool) -> None:
         spec, present = posterior.spec, is_present(posterior.spec)
-        (mean,), (cov,) = observed_moments(
-            spec, as_rows(posterior.values).mean(axis=0, keepdims=True)
-        )
+        (mean,), (cov,) = observed_moments(spec, posterior.center[None])
         n, eye = block_sizes(spec)[:, None, None], np.eye(present.shape[1])
         cov = cov * covaries
         total = cov + eye * ~present[:, :, None]

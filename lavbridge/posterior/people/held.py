@@ -17,6 +17,7 @@ from lavbridge.kernels.structure import moments_each, new_implied
 from lavbridge.model.data import Cases
 from lavbridge.model.moments import cross_product_root, sort_by_pattern
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.markers import marked_factors, steadied
 from lavbridge.posterior.nodes import modelled, normal_part, ordinal_nodes
 from lavbridge.posterior.people.layers import lay_out
 from lavbridge.posterior.people.logistic import add_responses
@@ -63,7 +64,7 @@ class HeldChain:
         if self._states is not None:
             # Numbers that all cases share leave each one's sites the same in any company.
             rng = np.random.default_rng(0)
-            self._states.place(values.mean(axis=0))
+            self._states.place(steadied(values, marked_factors(self._spec, values)).mean(axis=0))
             self._states.settle(lambda count: rng.random((1, count)))
         for turn, draw in enumerate(values):
             self._values, implied = draw, self._implied

@@ -16,7 +16,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.plots.canvas import GREY, density, grid, legend, styled
 from lavbridge.posterior.plots.intervals import interval_plot
 from lavbridge.posterior.plots.selection import Names, chosen_rows, distinct_rows, section
-from lavbridge.posterior.tables import summarize, varies
+from lavbridge.posterior.tables import plotted, varies
 
 _TRACES, _DENSITIES = 8, 30  # how many to show unless parameters are named
 _PRIOR_DRAWS = 2500  # a chain
@@ -67,7 +67,7 @@ def _intervals(
     index = pd.MultiIndex.from_arrays(
         [[section(posterior.spec, r) for r in table], [r.name for r in table]]
     )
-    summary = summarize(posterior.reported(standardized), prob)
+    summary = plotted(posterior, standardized, prob)
     return pd.DataFrame(summary).iloc[rows].set_axis(index)
 
 

@@ -15,7 +15,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.plots.layout import Arc, render
 from lavbridge.posterior.plots.selection import chosen_group
-from lavbridge.posterior.tables import summarize
+from lavbridge.posterior.tables import plotted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,7 @@ def diagram(
     """One group's paths and covariances, with each variable's residual variance under its name."""
     posterior.family.require(Trait.PATHS, "A path diagram", "Use plot_forest().")
     spec, (number, title) = posterior.spec, chosen_group(posterior.spec, group)
-    about = summarize(posterior.reported(standardized))
+    about = plotted(posterior, standardized)
     graph = graphviz.Digraph(
         "paths",
         graph_attr={"rankdir": "LR", "nodesep": "0.12", "newrank": "true", "pad": "0.15"},

@@ -93,3 +93,12 @@ test_that("blavInspect gives lavaan's matrices, also where no lavaan object stan
   expect_equal(blavInspect(logistic, "est")$lambda[["x5", "f"]], coef(logistic)[["f=~x5"]])
   expect_equal(blavInspect(logistic, "free")$lambda[, "f"], c(x4 = 0, x5 = 1, x6 = 2))
 })
+
+test_that("the summary shows medians under a weak marker, and says so", {
+  set.seed(1)
+  data <- transform(holzinger, noise = rnorm(nrow(holzinger)))
+  fit <- quick(bcfa, "f =~ noise + x4 + x5 + x6", data, sample = 1000, n.chains = 4)
+  text <- printed(result <- summary(fit, header = FALSE, postmedian = TRUE))
+  expect_match(text, "marker of f is weak")
+  expect_equal(result$est[2:4], result$Post.Med[2:4])
+})

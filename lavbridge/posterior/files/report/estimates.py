@@ -9,7 +9,7 @@ from lavbridge.posterior.beside_lavaan import compare_lavaan
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS, Trait
 from lavbridge.posterior.files.report.blocks import Block, Text, table
-from lavbridge.posterior.tables import derived, parameters, summarize
+from lavbridge.posterior.tables import derived, medians_note, parameters, summarize, with_medians
 
 INTERVAL = {"mean": "Mean", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 _KEY = ["lhs", "op", "rhs", "group", "level"]
@@ -35,6 +35,8 @@ def estimates(posterior: Posterior) -> Iterator[Block]:
         f"Each parameter's mean, standard deviation and 95% credible interval{also}. A row without "
         "an interval was fixed, not estimated."
     )
+    if note := medians_note(posterior):
+        yield Text(note, "aside")
     if Trait.NORMAL in posterior.family.traits and not posterior.sample.prior_only:
         theirs, remarks = _lavaans(posterior)
         yield from remarks
@@ -74,7 +76,7 @@ def located(frame: pd.DataFrame, posterior: Posterior) -> pd.DataFrame:
 
 
 def _ours(posterior: Posterior) -> pd.DataFrame:
-    frame = parameters(posterior, False, 0.95, "eti")
+    frame = with_medians(posterior, parameters(posterior, False, 0.95, "eti"))
     frame["section"] = [posterior.family.section(row) for row in posterior.spec.rows]
     labels = (" (" + frame["label"] + ")").where((frame["label"] != "") & (frame["op"] != ":="), "")
     frame["name"] = row_names(frame) + labels
