@@ -119,7 +119,10 @@ def test_lavaan_takes_the_same_model(name):
     syntax, data, options = MODELS[name]
     fit = lb.Model(syntax, data, **options).sample(**SHORT)
     assert fit.compare_lavaan().gap.notna().all()
-    expected = fit.parameters().query("free and op in ['=~', '~']")["mean"]
+    table, posterior = fit.parameters(), fit._posterior
+    # Forty clusters leave a marker weak, and its ratios are then taken at the center.
+    table["est"] = np.where(posterior.is_ratio, posterior.center, table["mean"])
+    expected = table.query("free and op in ['=~', '~']")["est"]
     code = "with(lavaan::parTable(fit), est[free > 0 & op %in% c('=~', '~')])"
     np.testing.assert_allclose(r(code, fit=fit.to_r()), expected)
 
@@ -164,13 +167,13 @@ def _drop_a_row(arguments):
     ],
 )
 def test_another_model_gives_no_number(monkeypatch, spoil, data, options, reason):
-    fit, right = lb.sem(MIMIC, data, **options, **SHORT), estimates._fit_arguments
+    fit, right = lb.sem(MIMIC, data, **options, **SHORT), estimates.fit_arguments
 
     def wrong(spec):
         spoil(arguments := right(spec))
         return arguments
 
-    monkeypatch.setattr(estimates, "_fit_arguments", wrong)
+    monkeypatch.setattr(estimates, "fit_arguments", wrong)
     with pytest.warns(lb.LavbridgeWarning, match=reason):
         table = fit.compare_lavaan()
     assert table.lavaan_est.isna().all() and table.note.str.contains(reason).all()

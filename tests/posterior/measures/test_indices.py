@@ -159,10 +159,11 @@ def test_ordinal_indices_see_thresholds_that_are_wrongly_tied(shift):
     assert ours.chisq.mean() - ours.n_moments == excess
 
 
+@pytest.mark.filterwarnings("ignore:Stated priors")
 def test_a_curved_posterior_keeps_its_degrees_of_freedom(hs):
     """The marker of speed is weak here, and the means of the other loadings lie far in their tails."""
     syntax = examples.HS + "\n visual =~ x9\n x7 ~~ x8"
-    fit = short_fit(lb.Model(syntax, hs), 500)
+    fit = short_fit(lb.Model(syntax, hs, priors=lb.dpriors()), 500)
     with pytest.warns(lb.LavbridgeWarning, match="p_dic is"):
         assert fit.fit_measures("p_dic").item() < 22
     theirs = lavaan_measures(syntax, hs.filter(regex=r"^x\d"), INDICES[:3])
