@@ -15,6 +15,7 @@ from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.jit import bound
 from lavbridge.kernels.mode_jumps import Jumps
 from lavbridge.kernels.target import Target
+from lavbridge.model.diagram import is_path
 from lavbridge.model.program import Program
 from lavbridge.model.spec import Family, Spec
 
@@ -38,7 +39,10 @@ def find_mode(spec: Spec, likelihood: Any, rng: Generator, program: Program | No
     program = program or spec.program
     target = new_target(spec, likelihood, program.search)
     first, cost = valid_point(spec, target, program, rng), gradient_cost(target)
-    has_unseen = bool(spec.graph.latent) or spec.family is Family.CDM
+    # Factors whose paths are all fixed, as in growth models, have no sign or pattern to get wrong.
+    has_unseen = spec.family is Family.CDM or any(
+        row.free and is_path(row) and row.source in spec.graph.latent for row in spec.rows
+    )
     multimodal = has_unseen or spec.graph.has_loop or spec.relations.nonlinear
     n_others = 0 if not multimodal or cost > 2000 else 1 if cost > 300 else 2
     others = spread_around(

@@ -1,7 +1,7 @@
 """The table's rows by the variables that they join, for code that walks the path diagram."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 

@@ -34,13 +34,15 @@ class Value:
             return self * other.constant
         if not self.terms:
             return other * self.constant
-        return self.writer.apply(op.PRODUCT, self, other)
+        (a, x), (b, y) = self._factored(), other._factored()
+        return self.writer.apply(op.PRODUCT, x, y) * (a * b)
 
     def __truediv__(self, other: Value | float) -> Value:
         other = self.writer.value(other)
         if not other.terms:
             return self * float(np.divide(1.0, other.constant))
-        return self if self.is_zero else self.writer.apply(op.RATIO, self, other)
+        (a, x), (b, y) = self._factored(), other._factored()
+        return self if self.is_zero else self.writer.apply(op.RATIO, x, y) * (a / b)
 
     def __pow__(self, other: Value | float) -> Value:
         other = self.writer.value(other)
@@ -86,7 +88,8 @@ class Value:
 
     def sqrt(self) -> Value:
         """The square root."""
-        return self._unary(op.SQRT, np.sqrt)
+        weight, x = self._factored()
+        return x._unary(op.SQRT, np.sqrt) * math.sqrt(weight)
 
     def exp(self) -> Value:
         """The exponential."""
@@ -94,7 +97,11 @@ class Value:
 
     def log(self) -> Value:
         """The natural logarithm."""
-        return self._unary(op.LOG, np.log)
+        weight, x = self._factored()
+        code, inner = self.writer.instructions[x.slot() if x.terms else 0][:2]
+        if code == op.SQRT:
+            return 0.5 * Value(self.writer, {inner: 1.0}).log() + math.log(weight)
+        return x._unary(op.LOG, np.log) + math.log(weight)
 
     def maximum(self, other: Value) -> Value:
         """The larger of two values."""
@@ -106,6 +113,13 @@ class Value:
     def log_add_exp(self, other: Value) -> Value:
         """log(exp(x) + exp(other))."""
         return self.writer.apply(op.LOG_ADD_EXP, self, other)
+
+    def _factored(self) -> tuple[float, Value]:
+        """A positive weight and the rest. The weight then needs no instruction of its own."""
+        if len(self.terms) != 1 or self.constant:
+            return 1.0, self
+        [(slot, weight)] = self.terms.items()
+        return (weight, Value(self.writer, {slot: 1.0})) if 0 < weight < math.inf else (1.0, self)
 
     def _unary(self, code: int, function: Any) -> Value:
         if not self.terms:

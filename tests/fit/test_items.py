@@ -180,7 +180,15 @@ def test_items_that_one_or_ninety_nine_percent_answer_correctly(backend):
     frame = one_factor(thresholds, n=400)
     # Four responses say little, so the width that is checked below is these priors'.
     priors = {"lambda": "normal(0,2.5)", "tau": "normal(0,3)"}
-    fit = lb.cfa(ONE + "f =~ y5 + y6", frame, ordered=True, std_lv=True, priors=priors, backend=backend, **SHORT)
+    fit = lb.cfa(
+        ONE + "f =~ y5 + y6",
+        frame,
+        ordered=True,
+        std_lv=True,
+        priors=priors,
+        backend=backend,
+        **SHORT,
+    )
     assert fit.parameters()["ess_bulk"].min() > 25
     assert_recovers(fit, named_thresholds(thresholds), widest=1.5)
 

@@ -89,7 +89,7 @@ def test_a_modelled_covariate_leaves_its_own_evidence_out(regression_data):
 
 
 def mass_of(syntax, data, **keywords):
-    spec, rng = lb.Model(syntax, data, "cfa", **keywords).spec, np.random.default_rng(1)
+    spec, rng = lb.Model(syntax, data, "cfa", **keywords).spec.standard, np.random.default_rng(1)
     u = valid_point(spec, new_target(spec, marginal_likelihood(spec)), spec.program, rng)
     return log_prior_mass(spec, constrain(spec.program.prior, u)[0], rng)
 
