@@ -31,4 +31,5 @@ nav:
       - limits.md
       - samplers.md
       - performance.md
+      - coverage.md
       - architecture.md

@@ -147,7 +147,7 @@ def _ranked(
     draws = as_rows(posterior.sample.parameters)
     points = np.vstack([replication.truth, draws[independent_draws(posterior.sample, _MOST_DRAWS)]])
     # The draws show one of several equivalent solutions, and the truth may be any of them.
-    values = row_values(spec, aligned(spec, points, draws.mean(axis=0)))
+    values = row_values(spec, aligned(spec, points, posterior.center[spec.program.parameters]))
     quantities = np.column_stack([values[:, _quantities(spec)], _log_likelihoods(spec, values)])
     ranks = fractional_ranks(quantities[0], quantities[1:], posterior.generator("ranks"))
     if np.isnan(quantities[:, -1]).all():

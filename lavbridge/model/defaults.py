@@ -86,8 +86,24 @@ def own_priors(setting: Setting, stated: Mapping[int, Prior]) -> dict[int, Prior
         ):
             priors[leader] = _default([diagram.rows[k] for k in members], setting)
     for _, nodes, cells in covariance_blocks(diagram.graph):
+        if nodes[0] >= len(diagram.graph.observed):
+            priors |= _factor_correlations(
+                len(nodes), cells, diagram.relations, priors.keys() - stated.keys()
+            )
         _spread_joint_prior(diagram.rows, diagram.relations, priors, nodes, cells)
     return priors
+
+
+def _factor_correlations(
+    n: int, cells: Mapping[tuple[int, int], int], relations: Relations, by_default: Collection[int]
+) -> dict[int, Prior]:
+    """For a full block of n factors. A uniform prior would pull these poorly known values towards zero."""
+    own = [k for (i, j), k in cells.items() if i < j]
+    leaders = {relations.leader.get(k) for k in own}
+    is_whole = (
+        len(own) == math.comb(n, 2) and leaders == set(own) and all(k in by_default for k in own)
+    )
+    return dict.fromkeys(own if is_whole else (), Prior("lkj_corr", (0.5,)))
 
 
 def _free_elsewhere(row: Row, rows: Sequence[Row]) -> bool:

@@ -75,7 +75,7 @@ class Posterior:
 
     @cached_property
     def is_ratio(self) -> Bools:
-        """The rows to which a weak marker gives such long tails that their means say nothing."""
+        """The rows to which a poorly known unit gives such long tails that their means say nothing."""
         return ratio_rows(self.spec, self.reported(), self.weakly_marked)
 
     @cached_property

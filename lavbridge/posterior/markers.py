@@ -11,6 +11,7 @@ import numpy as np
 
 from lavbridge.arrays import Bools, Floats
 from lavbridge.density.values import as_rows, set_defined
+from lavbridge.model.diagram import is_path
 from lavbridge.model.spec import Spec
 from lavbridge.model.standard_form.moves import Rescaling
 
@@ -89,13 +90,29 @@ def turned(spec: Spec, values: Floats, marked: Sequence[Marked]) -> Floats:
     return rows.reshape(values.shape)
 
 
+def _has_long_tails(draws: Floats) -> Bools:
+    lower, upper = np.quantile(draws, [0.25, 0.75], axis=0)
+    return np.asarray(draws.std(axis=0) > 1.5 * (upper - lower))  # twice what a normal has
+
+
+def nearly_explained(spec: Spec, values: Floats) -> list[str]:
+    """The factors whose unit is a residual SD that may be near zero, as under `std_lv` at a high R-squared."""
+    found = []
+    for move in spec.form.moves:
+        k = next(iter(move.written.weights)) if isinstance(move, Rescaling) else -1
+        if isinstance(move, Rescaling) and move.powers[k] == 2 and move.written != move.standard:
+            into = [j for j, power in move.powers.items() if power == 1 and is_path(spec.rows[j])]
+            found += [spec.rows[k].lhs] * bool(_has_long_tails(as_rows(values)[:, into]).any())
+    return found
+
+
 def ratio_rows(spec: Spec, values: Floats, weak: Sequence[Marked]) -> Bools:
     """The weakly marked factors' rows that vary, and others that inherit their tails, as a `:=` may."""
     found = np.zeros(len(spec.rows), bool)
-    if weak:
+    if weak or nearly_explained(spec, values):
         draws = as_rows(values)
         lower, upper = np.quantile(draws, [0.25, 0.75], axis=0)
         found[[k for own in weak for k in own.powers]] = True
-        found |= draws.std(axis=0) > 1.5 * (upper - lower)  # twice what a normal has
+        found |= _has_long_tails(draws)
         found &= upper - lower > 1e-12 * abs(upper)
     return found

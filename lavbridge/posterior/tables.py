@@ -7,6 +7,7 @@ from lavbridge.arrays import Bools, Floats, batches
 from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import ModelError, listing
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.markers import nearly_explained
 
 
 def varies(draws: Floats) -> Bools:
@@ -75,10 +76,13 @@ def with_medians(posterior: Posterior, table: pd.DataFrame) -> pd.DataFrame:
 def medians_note(posterior: Posterior) -> str:
     """Why `with_medians` changes some rows, or nothing."""
     names = dict.fromkeys(name for own in posterior.weakly_marked for name in own.factors)
-    if not names:
+    causes = [f"The marker of {listing(names)} is weak"] * bool(names)
+    if explained := nearly_explained(posterior.spec, posterior.reported()):
+        causes.append(f"The residual variance of {listing(explained)} may be near zero")
+    if not causes:
         return ""
     return (
-        f"The marker of {listing(names)} is weak, so rows in its units are ratios with long tails. "
+        f"{'. '.join(causes)}, so rows in its units are ratios with long tails. "
         "They show the median and the scaled median absolute deviation in place of the mean and "
         "SD. Standardized results are not affected."
     )

@@ -24,7 +24,7 @@ def about(fit: lb.Fit) -> dict[str, Any]:
         "n_cases": float(spec.data.description.n.sum()),
         "prior_only": sample.prior_only,
         "converged": fit.converged,
-        "has_ratios": bool(fit._posterior.weakly_marked),
+        "has_ratios": bool(fit._posterior.is_ratio.any()),
         "variables": list(spec.data.names),
         "group": options.group,
         "cluster": options.cluster,

@@ -67,7 +67,10 @@ as_lavaan <- function(object) {
 # For callers that have stats' generics rather than lavaan's.
 fitted.lavbridge <- function(object, ...) lavaan::fitted(as_lavaan(object), ...)
 residuals.lavbridge <- function(object, ...) lavaan::residuals(as_lavaan(object), ...)
-logLik.lavbridge <- function(object, ...) lavaan::logLik(as_lavaan(object), ...)
+# At the means of the standard form, like fitMeasures(), so that no choice of marker changes it.
+logLik.lavbridge <- function(object, ...) {
+  replace(lavaan::logLik(as_lavaan(object), ...), 1, fitMeasures(object, "logl"))
+}
 nobs.lavbridge <- function(object, ...) object$about$n_cases
 
 n_draws <- function(object) object$about$n_chains * object$about$n_iterations

@@ -34,7 +34,9 @@ def implied(fit):
 
 @pytest.mark.parametrize("name", WRITINGS)
 def test_equivalent_models_have_one_posterior(name):
-    fits = [model.sample(seed=k, cores=1) for k, model in enumerate(WRITINGS[name]())]
+    models = WRITINGS[name]()
+    draws = None if models[0].spec.data.categories else 3000
+    fits = [model.sample(seed=k, cores=1, draws=draws) for k, model in enumerate(models)]
     first, evidence = implied(fits[0]), fits[0].margloglik()
     for fit in fits[1:]:
         other = implied(fit)

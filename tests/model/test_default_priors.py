@@ -61,9 +61,11 @@ def test_a_loading_times_its_factor_s_sd_is_t_in_the_indicator_s_unit(hs, option
     assert follows(scaled**2 / LOADINGS.scale**2, stats.f(1, 3))
 
 
-def test_a_standardized_slope_between_factors_is_uniform_like_their_correlation(hs):
+def test_a_standardized_slope_between_factors_has_the_arcsine_prior_of_their_correlation(hs):
     draws = prior_draws("f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6\ng ~ f", hs, True, std_lv=True)
-    assert follows(draws["g~f"], stats.uniform(-1, 2))
+    assert follows(draws["g~f"], stats.arcsine(-1, 2))
+    draws = prior_draws("f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6", hs, True)
+    assert follows(draws["f~~g"], stats.arcsine(-1, 2))
 
 
 def test_no_group_is_the_reference(hs):
@@ -85,7 +87,7 @@ def test_the_table_states_them(hs):
     table = lb.Model("f =~ x1 + x2 + x3\nf ~ ageyr\nx4 ~ f", hs).table
     texts = dict(zip(table.lhs + table.op + table.rhs, table.prior, strict=True))
     assert texts["f=~x2"] == "multi_t(3,0,1.4)[std]"
-    assert texts["f~ageyr"] == "uniform[std]"
+    assert texts["f~ageyr"] == "multi_t(1,0,1)[std]"
     assert texts["x4~f"] == "multi_t(2,0,3.5)[std]"
-    assert texts["f~~f"] == "from loadings"
+    assert texts["f~~f"] == "implied[loadings]"
     assert texts["x1~1"] == "normal(4.94,11.65)[mean]"

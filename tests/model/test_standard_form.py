@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 import lavbridge as lb
+from lavbridge.backends.prior import draw_directly
 from lavbridge.density.restating import as_standard, as_written
 from lavbridge.density.values import constrain, evaluate, implied_moments
-from tests.support.writings import WRITINGS
+from tests.support.generated import generate
+from tests.support.writings import WRITINGS, growth
 
 
 def observable(spec, parameters):
@@ -107,3 +109,20 @@ def test_a_factor_with_causes_takes_a_strong_marker(hs):
     spec = lb.Model("f =~ agemo + x4 + x5 + x6\nf ~ x1", hs).spec.standard
     [marker] = [row.rhs for row in spec.rows if row.op == "=~" and not row.free]
     assert marker != "agemo"
+
+
+@pytest.mark.filterwarnings("ignore::lavbridge.LavbridgeWarning")
+@pytest.mark.parametrize("seed", range(40))
+def test_generated_models_are_restated_exactly_and_their_priors_can_be_drawn(seed):
+    case = generate(seed, n=60)
+    way = [{}, {"std_lv": True}, {"effect_coding": True}, {"marker_int_zero": True}][seed % 4]
+    options = {name: x for name, x in case.options.items() if name != "std_lv"}
+    spec = lb.Model(case.syntax, case.data, **options, **way).spec
+    assert_equivalent(spec)
+    draws = draw_directly(spec.standard, 20, np.random.default_rng(seed))
+    assert np.isfinite(evaluate(spec.program.prior, as_written(spec, draws))[1]).all()
+
+
+def test_squared_calendar_years_are_refused():
+    with pytest.raises(lb.ModelError, match="time scores of q are too far from zero"):
+        lb.Model(growth(2015, 2), lb.dataset("Demo.growth"), "growth")

@@ -110,3 +110,14 @@ def test_imputations_point_the_same_way():
     fit = lb.cfa(ONE, frames, seed=1, cores=1)
     assert fit.parameters(standardized=True).query("rhs == 'y1'")["sd"].max() < 0.1
     assert fit.scores()["f"].corr(fit.imputations[0].scores()["f"]) > 0.99
+
+
+@pytest.mark.filterwarnings("ignore:lavaan")
+def test_a_unit_residual_variance_that_is_nearly_nothing_gives_medians_too():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(300, 1)) + rng.normal(size=(300, 6))).add_prefix("y")
+    syntax = "f =~ y0 + y1 + y2\ng =~ y3 + y4 + y5\ng ~ f"
+    fit = lb.sem(syntax, data, std_lv=True, seed=1, cores=1)
+    text = " ".join(str(fit.summary()).split())
+    assert "residual variance of g may be near zero" in text
+    assert f"{fit.draws()['g~f'].median():.3f}" in text

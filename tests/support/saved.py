@@ -96,6 +96,7 @@ def assert_same(a, b, where=""):
 if __name__ == "__main__":
     folder = KEPT / f"format_{FORMAT_VERSION}"
     folder.mkdir()
-    for name in ("tails", "classes", "imputed", "cdm"):
-        in_python(name).save(folder / f"{name}.nc")
-        in_python(name).parameters().to_csv(folder / f"{name}.csv", index=False)
+    fits = {name: in_python(name) for name in ("tails", "classes", "imputed", "cdm")}
+    for name, fit in (fits | {"groups": small_fit("groups")}).items():
+        fit.save(folder / f"{name}.nc")
+        fit.parameters().to_csv(folder / f"{name}.csv", index=False)

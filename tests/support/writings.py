@@ -98,7 +98,7 @@ def two_levels():
     ]
 
 
-def _growth(first, power=1, rest=""):
+def growth(first, power=1, rest=""):
     lines = ["i =~ 1*t1 + 1*t2 + 1*t3 + 1*t4"]
     for name, k in zip("sq", range(1, power + 1), strict=False):
         lines.append(f"{name} =~ " + " + ".join(f"{(first + t) ** k}*t{t + 1}" for t in range(4)))
@@ -107,18 +107,18 @@ def _growth(first, power=1, rest=""):
 
 def origins_of_time():
     data = lb.dataset("Demo.growth").head(50)
-    return [lb.Model(_growth(first, rest="i + s ~ x1"), data, "growth") for first in (0, 70, 2015)]
+    return [lb.Model(growth(first, rest="i + s ~ x1"), data, "growth") for first in (0, 70, 2015)]
 
 
 def quadratic_growth():
     data = lb.dataset("Demo.growth").head(100)
-    return [lb.Model(_growth(first, 2), data, "growth") for first in (0, 70)]
+    return [lb.Model(growth(first, 2), data, "growth") for first in (0, 70)]
 
 
 def ordinal_growth():
     data = (lb.dataset("Demo.growth")[["t1", "t2", "t3", "t4"]] > 2) * 1
     rest = "i ~ 0*1\n" + "\n".join(f"t{t} | a*t1" for t in range(1, 5))
-    return [lb.Model(_growth(first, rest=rest), data, "growth", ordered=True) for first in (0, 70)]
+    return [lb.Model(growth(first, rest=rest), data, "growth", ordered=True) for first in (0, 70)]
 
 
 WRITINGS = {

@@ -15,7 +15,6 @@ from lavbridge.model.default_priors.terms import (
     LOADINGS,
     LOG_SD_SPREAD,
     MEAN_DF,
-    SLOPE_DF,
     THRESHOLD_SD,
     Density,
     Loadings,
@@ -35,13 +34,14 @@ from lavbridge.model.limits import find_neighbours
 from lavbridge.model.scales import Scale
 from lavbridge.model.table import Role, Row
 
-SLOPE_SCALE = 3.5
-# Over the residual SD, this makes standardized slopes uniform. In a loop it keeps the paths off the
-# ridge along which they and the residuals grow together.
-UNITLESS_SLOPE_SCALE = SLOPE_DF**-0.5
+SLOPES = Student(2.0, 3.5)
+# Over the residual SD. One standardized slope then has the arcsine prior of a factor correlation.
+FACTOR_SLOPES = Student(1.0, 1.0)
+ITEM_SLOPES = Student(2.0, 1.0)
+LOOP_SLOPES = Student(2.0, 0.7)  # keeps paths off the ridge along which they and the residuals grow
 MEAN_WIDTH = 10.0
 CLASS_MEAN_WIDTH = 2.5  # a latent class may hold few rows or none
-BY_LOADINGS, BY_INTERCEPTS = "from loadings", "from intercepts"
+BY_LOADINGS, BY_INTERCEPTS = "implied[loadings]", "implied[intercepts]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ def written_texts(defaults: Defaults, rows: Sequence[Row], relations: Relations)
         if k in standard.leader:
             texts[k] = defaults.texts.get(standard.leader[k], "")
         elif rows[k].op == "=~":
-            texts[k] = _loading_text(_loadings_t(defaults.setting, source(rows[k])))
+            texts[k] = _joint_text(_loadings_t(defaults.setting, source(rows[k])))
         else:
             texts[k] = BY_LOADINGS if rows[k].role is Role.VARIANCE else BY_INTERCEPTS
     return texts
@@ -107,7 +107,7 @@ def _loadings_t(setting: Setting, factor: Node) -> Student:
     return ITEM_LOADINGS if has_items else LOADINGS
 
 
-def _loading_text(t: Student) -> str:
+def _joint_text(t: Student) -> str:
     return f"multi_t({t.df:g},0,{t.scale:g})[std]"
 
 
@@ -148,7 +148,7 @@ class _Planner:
                 marker = self._path(scale.markers) if scale.markers else None
                 rank = self._ranked([path.rows[0] for path in paths], scale.markers)
                 t = _loadings_t(self._setting, scale.nodes[0])
-                self.texts |= {path.rows[0]: _loading_text(t) for path in paths}
+                self.texts |= {path.rows[0]: _joint_text(t) for path in paths}
                 yield Loadings(paths, marker, self._marker_sets(scale), t, rank)
 
     def slopes(self, wanted: Sequence[int]) -> Iterator[Slopes]:
@@ -158,20 +158,19 @@ class _Planner:
                 equations[target(self._rows[k])].append(leader)
         for leaders in connected(wanted, equations.values()):
             paths = [self._path(diagram.tied[k]) for k in leaders]
-            scales = {node: self._slope_scale(node) for path in paths for node in path.targets}
+            ts = {node: self._slopes_t(node) for path in paths for node in path.targets}
+            scales, t = {node: t.scale for node, t in ts.items()}, min(ts.values())
             # With the shared ones last, each group's slopes leave zeros in the root.
             dense = sorted(
                 (p for p in paths if {name for _, name in p.sources} <= diagram.columns),
                 key=lambda path: len(path.rows),
             )
             others = [path for path in paths if not {n for _, n in path.sources} <= diagram.columns]
-            outcome = paths[0].targets[0]
-            text = f"multi_t({SLOPE_DF:g},0,{scales[outcome]:.2g})[std]"
-            self.texts |= dict.fromkeys(
-                leaders, "uniform[std]" if self._setting.has_residual_unit(outcome) else text
-            )
+            self.texts |= dict.fromkeys(leaders, _joint_text(t))
             root = self._root(dense, len(scales))
-            yield Slopes([p.rows[0] for p in dense], root, others, scales, self._ranked(leaders))
+            yield Slopes(
+                [p.rows[0] for p in dense], root, others, scales, t.df, self._ranked(leaders)
+            )
 
     def means(self, wanted: Sequence[int]) -> Iterator[Term]:
         """From causes to effects, so that each is centred given the means before it."""
@@ -235,13 +234,12 @@ class _Planner:
         self._setting.rank.update(dict.fromkeys([*leaders, *fixed], rank))
         return rank
 
-    def _slope_scale(self, outcome: Node) -> float:
-        in_loop = not self._diagram.in_loop.isdisjoint(self._diagram.incoming[outcome])
-        return (
-            UNITLESS_SLOPE_SCALE
-            if in_loop or self._setting.has_residual_unit(outcome)
-            else SLOPE_SCALE
-        )
+    def _slopes_t(self, outcome: Node) -> Student:
+        if not self._diagram.in_loop.isdisjoint(self._diagram.incoming[outcome]):
+            return LOOP_SLOPES
+        if not self._setting.has_residual_unit(outcome):
+            return SLOPES
+        return ITEM_SLOPES if outcome[1] in self._diagram.items else FACTOR_SLOPES
 
     def _root(self, paths: Sequence[Path], n_equations: int) -> Floats:
         """Of the matrix in which the variance that slopes on columns explain is quadratic."""

@@ -26,7 +26,7 @@ class Student(NamedTuple):
 LOADINGS = Student(3.0, 1.4)
 # Small samples often cannot rule out that an item has no error at all, so this tail is the posterior's.
 ITEM_LOADINGS = Student(7.0, 1.3)
-SLOPE_DF, MEAN_DF = 2.0, 3.0
+MEAN_DF = 3.0
 LOG_SD_SPREAD, ITEM_LOG_SD_SPREAD = 1.0, 0.5
 THRESHOLD_SD = 1.5
 
@@ -227,6 +227,7 @@ class Slopes:
     root: Floats  # lower triangular
     others: Sequence[Path]
     scales: Mapping[Node, float]  # by outcome
+    df: float
     rank: float
 
     @property
@@ -246,12 +247,12 @@ class Slopes:
             squares.append(tracing.row(path.rows[0]) ** 2 * weight)
             logs.append(0.5 * np.log(weight))
         k, unit = len(squares), self._squared_unit(tracing)
-        stated = _log_student(tracing.total(squares) / unit, k, SLOPE_DF)
+        stated = _log_student(tracing.total(squares) / unit, k, self.df)
         return Density(stated, sum(logs) - k / 2 * np.log(unit))
 
     def draw(self, tracing: Tracing, draws: Draws) -> dict[int, Floats]:
         m = len(self.on_columns)
-        z = draws.student(m + len(self.others), SLOPE_DF) * np.sqrt(self._squared_unit(tracing))
+        z = draws.student(m + len(self.others), self.df) * np.sqrt(self._squared_unit(tracing))
         found = dict(zip(self.on_columns, np.linalg.solve(self.root.T, z[:m]), strict=True))
         if m == 1:
             found = {k: draws.signed(k, x) for k, x in found.items()}

@@ -12,6 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
+from lavbridge.errors import ModelError
 from lavbridge.model.constraints import Relations, linear_form, on_arrays, rows_in
 from lavbridge.model.diagram import Diagram, Node, is_zero, target
 from lavbridge.model.graph import connected
@@ -33,14 +34,35 @@ type Basis = list[tuple[int, str]]  # factors, by level and name, whose fixed lo
 def recentred(diagram: Diagram, stated: Collection[int]) -> Edit:
     """The edit has no moves if there is nothing to change. `stated` are the leaders with priors."""
     best, bases, recode = Edit(list(diagram.rows)), list[Basis](), False
+    rows = diagram.rows
     if diagram.in_loop:
         return best
     for basis in [None, *_bases(diagram)]:
         more = [*bases, basis] if basis else []
         edit = _edited(diagram, more, recode or not basis)
+        if edit and basis and not any((rows[k].level, rows[k].lhs) in basis for k in stated):
+            _check_digits(diagram, edit, basis)
         if edit and edit.moves and _is_equivalent(diagram, edit, stated):
             best, bases, recode = edit, more, recode or not basis
     return best
+
+
+def _check_digits(diagram: Diagram, edit: Edit, basis: Basis) -> None:
+    """Rows as written lose twice the digits by which their loadings exceed the orthogonal ones."""
+    for level, name in basis:
+        written, orthogonal = (
+            max(
+                abs(r.value)
+                for r in rows
+                if (r.op, r.level, r.lhs) == ("=~", level, name) and not r.free
+            )
+            for rows in (diagram.rows, edit.rows)
+        )
+        if written > 3e5 * orthogonal:
+            raise ModelError(
+                f"The time scores of {name} are too far from zero to compute with. Count time from "
+                "near the first wave, as in 0, 1, 4, 9 for a quadratic factor."
+            )
 
 
 def _edited(written: Diagram, bases: Sequence[Basis], recode: bool) -> Edit | None:

@@ -16,7 +16,7 @@ printed <- function(code) paste(utils::capture.output(code), collapse = "\n")
 # Shared fits are made when first used.
 delayedAssign("two_factors", bcfa(
   "visual =~ x1 + a*x2 + b*x3 \n textual =~ x4 + x5 + x6 \n ab := a*b", holzinger,
-  seed = 1, sample = 500, cores = 1
+  seed = 1, cores = 1
 ))
 
 delayedAssign("one_factor", quick(bcfa, visual, holzinger))

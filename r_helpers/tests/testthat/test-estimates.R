@@ -69,7 +69,7 @@ test_that("blavInspect has blavaan's shapes, with the values of coda and posteri
   chains <- blavInspect(two_factors, "mcmc")
   names <- c(names(coef(two_factors)), "ab")
   expect_s3_class(chains, "mcmc.list")
-  expect_identical(c(coda::nchain(chains), coda::niter(chains)), c(4L, 500L))
+  expect_identical(c(coda::nchain(chains), coda::niter(chains)), c(4L, 1000L))
   expect_identical(coda::varnames(chains), names)
   each <- function(fun) stats::setNames(apply(as.array(two_factors), 3, fun), names)
   expect_equal(blavInspect(two_factors, "postmean"), each(mean))

@@ -5,6 +5,7 @@ test_that("fitMeasures agrees with lavaan's likelihood", {
     "se_loo", "margloglik"
   ))
   expect_equal(measures[["logl"]], as.numeric(logLik(two_factors)))
+  expect_lt(abs(measures[["logl"]] - lavaan::logLik(as_lavaan(two_factors))), 0.5)
   expect_equal(unclass(fitmeasures(two_factors, fit.measures = c("BIC", "npar"))), measures[c("bic", "npar")])
   expect_error(fitMeasures(two_factors, "rmsea"), "rmsea", class = "lavbridge_error")
   expect_error(fitMeasures(two_factors, baseline.model = one_factor), "baseline.model")
@@ -19,7 +20,7 @@ test_that("loo and waic give what the package loo computes from the log-likeliho
   expect_equal(ours$estimates[["looic", 1]], fitMeasures(two_factors, "looic")[[1]])
   expect_equal(ours$pointwise[, -c(2, 5)], theirs$pointwise[, -c(2, 5)], tolerance = 1e-4)
   expect_gt(cor(loo::pareto_k_values(ours), loo::pareto_k_values(theirs)), 0.8)
-  expect_match(printed(ours), "2000 by 301.*All Pareto k estimates are good")
+  expect_match(printed(ours), "4000 by 301.*All Pareto k estimates are good")
   expect_identical(dim(loo::loo(two_factors, draws = 500)), c(500L, 301L))
   expect_warning(waic <- loo::waic(two_factors), "p_waic", class = "lavbridge_warning")
   expect_equal(waic, suppressWarnings(loo::waic(values)))

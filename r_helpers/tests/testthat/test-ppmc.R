@@ -33,7 +33,7 @@ test_that("only lavaan's measures are thinned by default", {
   local_mocked_bindings(discrepancies = function(object, functions, draws) stop(length(draws), " draws"))
   expect_error(ppmc(two_factors), "^1000 draws")
   expect_error(ppmc(one_factor), "^100 draws")
-  expect_error(ppmc(two_factors, discFUN = coef), "^2000 draws")
+  expect_error(ppmc(two_factors, discFUN = coef), "^4000 draws")
 })
 
 test_that("ordinal, incomplete and two-level replicates get their own sample statistics", {

@@ -106,7 +106,8 @@ UNIT = {"lambda": "normal(0,1)"}
         (ONE, {"priors": {"theta": "cauchy(0,1)[sd]"}}, 0.5**4),
         (ONE + "a > 6", {"priors": UNIT}, stats.norm.sf(6)),
         # 3 by 3 correlation matrices fill pi^2 / 2 of the cube's volume of 8.
-        (HS, {}, np.pi**2 / 16),
+        (HS, {"priors": {"rho": "beta(1,1)"}}, np.pi**2 / 16),
+        (HS, {}, 1.0),
         (HS, {"priors": {"rho": "lkj_corr(2.5)"}}, 1.0),
         (HS, {"priors": {"psi": "inv_wishart(4,1)"}}, 1.0),
         ("f =~ x1 + x2 + x3 + x4", {"ordered": ["x4"]}, 1.0),
