@@ -93,7 +93,7 @@ class Model:
         layout = lavaan.layout(syntax, kind, checked, sets[0])
         size.check_layout(layout)
         object.__setattr__(self, "specs", assemble_each(layout, sets, by_class))
-        check_slips(self.spec, in_blocks=bool(variables.blocks))
+        check_slips(self.spec)
         first = data[0] if isinstance(data, list | tuple) else data
         warn_of_products(self.spec, variables.observed if first is None else first.columns)
 

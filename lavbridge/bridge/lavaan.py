@@ -13,6 +13,7 @@ from lavbridge.bridge.syntax import Statement, render, statements
 from lavbridge.errors import DataError, ModelError, listing, warn
 from lavbridge.model.classes import row_key, stacked, with_default_ties
 from lavbridge.model.data import Data, label_text
+from lavbridge.model.later_groups import with_later_groups_freed
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
 
@@ -47,7 +48,10 @@ def layout(syntax: str, kind: str, options: Options, data: Data) -> Layout:
         n_groups=data.n_groups,
         n_rows=n_rows,
     )
-    result = Layout(syntax, kind, options, table_columns(table))
+    table = table_columns(table)
+    if "group_equal" in options.layout and variables(syntax).blocks:
+        table = with_later_groups_freed(table, options.layout, 1 if options.cluster is None else 2)
+    result = Layout(syntax, kind, options, table)
     if names := result.zero_intercepts():
         warn(f"The intercept of {listing(names)} is fixed at zero. To free one, write y ~ 1.")
     return result

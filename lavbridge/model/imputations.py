@@ -12,6 +12,7 @@ from lavbridge.model.frames import Categories, column, from_frame
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
 from lavbridge.model.priors import Prior
+from lavbridge.model.products import check_products
 from lavbridge.model.spec import Spec, assemble
 
 
@@ -49,6 +50,7 @@ def assemble_each(
         raise ModelError(
             "A constraint, with the definitions that it uses, chains too many operations. Simplify it."
         ) from None
+    check_products(first)
     specs = [first]
     for k, data in enumerate(sets[1:], 1):
         with _naming(k):

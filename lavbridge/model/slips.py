@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Container
 
-from lavbridge.errors import ModelError, listing, suggestion, warn
-from lavbridge.model.auxiliary import table_records
+from lavbridge.errors import ModelError, suggestion, warn
 from lavbridge.model.expressions import names_in
 from lavbridge.model.spec import Spec
 
 
-def check_slips(spec: Spec, in_blocks: bool) -> None:
-    """Refuse such a model. `in_blocks` says whether its syntax has `group:` or `level:` blocks."""
+def check_slips(spec: Spec) -> None:
+    """Refuse such a model."""
     options = spec.layout.options
     for name in ("group_equal", "group_partial"):
         if name in options.layout and spec.data.n_groups == 1 and options.classes is None:
@@ -25,8 +24,6 @@ def check_slips(spec: Spec, in_blocks: bool) -> None:
             )
     _check_references(spec)
     _check_paths(spec)
-    if in_blocks and "group_equal" in options.layout:
-        _warn_of_fixed_factors(spec)
 
 
 def _check_exempt(spec: Spec, name: str) -> None:
@@ -65,40 +62,12 @@ def _check_references(spec: Spec) -> None:
 
 
 def _check_paths(spec: Spec) -> None:
-    loadings = [row for row in spec.rows if row.op == "=~"]
-    n_indicators = Counter((row.block, row.lhs) for row in loadings)
-    for row in loadings:
-        if ":" in row.rhs and n_indicators[row.block, row.lhs] == 1:
-            raise ModelError(
-                f"In {row.name}, : is a product and not a range. List the indicators with +."
-            )
     found: dict[tuple[int, ...], int] = {}
     for k, *cell in spec.graph.paths.tolist():
         if (first := found.setdefault(tuple(cell), k)) != k:
             raise ModelError(
                 f"{spec.rows[first].name} and {spec.rows[k].name} are the same path. Keep one."
             )
-
-
-def _warn_of_fixed_factors(spec: Spec) -> None:
-    """Without blocks, lavaan frees the later groups' factor means and variances where ties allow."""
-    options, levels = spec.layout.options.layout, spec.graph.n_levels
-    equal = set(options["group_equal"])
-    means = "intercepts" in equal and "means" not in equal
-    variances = options.get("std_lv") and "loadings" in equal and "lv.variances" not in equal
-    fixed = [
-        f"{r['lhs']} ~ NA*1" if r["op"] == "~1" else f"{r['lhs']} ~~ NA*{r['lhs']}"
-        for r in table_records(spec.layout.table)
-        if r["block"] > levels and r["lhs"] in spec.graph.latent and not (r["user"] or r["free"])
-        if (means and r["op"] == "~1" and r["block"] % levels == 0)
-        or (variances and r["op"] == "~~" and r["lhs"] == r["rhs"])
-    ]
-    if fixed:
-        warn(
-            "In a model with group: or level: blocks, lavaan's group_equal also holds the factors' "
-            "means or variances equal across groups. To free them, write "
-            f"{listing(dict.fromkeys(fixed))} in the group: block of each later group."
-        )
 
 
 def warn_of_products(spec: Spec, columns: Container[object]) -> None:

@@ -106,7 +106,7 @@ def test_every_missing_marker_counts(hs, dtype, marker):
 @pytest.mark.filterwarnings("error")
 def test_r_s_missing_value_becomes_a_quiet_one(hs):
     hs["x2"] = hs.x2.mask(hs.index == 3, np.uint64(0x7FF00000000007A2).view(float))
-    assert np.isnan(values(hs, "x1 ~ x2 + x2:x3") - 1).sum() == 2
+    assert np.isnan(values(hs, "x1 ~ x2 + x3") - 1).sum() == 1
 
 
 def test_empty_rows_are_counted_and_listwise_drops_more(hs):

@@ -45,7 +45,7 @@ def assert_same(model, fresh):
     [
         (HS, {"std_lv": True, "priors": {"lambda": "normal(1,.5)"}}),
         (HS, {"missing": "listwise"}),
-        ("x1 ~ x4 + x5 + x4:x5", {}),
+        ("x1 ~ x4 + x5 + x4:x5", {"missing": "listwise"}),
         ("x1 ~ x4 + x5\nx5 ~ 1", {"fixed_x": False}),
         (f"{ONE} + u\nf ~ x5", {"ordered": ["u"]}),
         ("u ~ x5\nu | t1 + t2 + t3", {}),

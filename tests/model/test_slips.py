@@ -43,15 +43,6 @@ def test_a_label_that_was_meant_as_a_product_is_pointed_out(hs):
     assert rows(lb.Model("x1 ~ x2*x3\nd := 2*x2", hs))["x1~x3"].label == "x2"
 
 
-def test_factors_that_blocks_leave_fixed_are_pointed_out(hs):
-    blocks = f"group: 1\n{ONE}\ngroup: 2\n{ONE}"
-    with pytest.warns(lb.LavbridgeWarning, match=r"write f ~~ NA\*f, f ~ NA\*1 in"):
-        lb.Model(blocks, hs, std_lv=True, **SCALAR)
-    mended = lb.Model(f"{blocks}\nf ~~ NA*f\nf ~ NA*1", hs, std_lv=True, **SCALAR)
-    plain = lb.Model(ONE, hs, std_lv=True, **SCALAR)
-    assert len(mended.spec.program.parameters) == len(plain.spec.program.parameters)
-
-
 def test_a_nominal_predictor_is_refused(hs):
     for syntax in ("x1 ~ ageyr", "x1 ~ x2 + x2:ageyr"):
         with pytest.raises(lb.DataError, match=r"'ageyr' is an unordered.*dummy"):

@@ -53,7 +53,9 @@ def second_order():
 
 def units_and_origins():
     data, syntax = _pupils(), "f =~ x4 + x5 + x6\nf ~ x1 + ageyr + x1:ageyr"
-    other = data.assign(x4=1000 * data.x4 + 50_000, x5=data.x5 / 1000, x1=data.x1 * 30)
+    other = data.assign(
+        x4=1000 * data.x4 + 50_000, x5=data.x5 / 1000, x1=data.x1 * 30, ageyr=data.ageyr + 1925
+    )
     return [lb.Model(syntax, frame) for frame in (data, other)]
 
 
