@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from lavbridge.cli.reading.cells import TEXT, composed
+from lavbridge.cli.reading.formulas import Fault, cells_without_values
 from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError, listing, suggestion
 
@@ -60,13 +61,19 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
     """The cells of the named sheet, or of the one that has the model's variables."""
     book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
     lines = {name: list(enumerate(cells.to_numpy().tolist(), 1)) for name, cells in book.items()}
+    sheet = _sheet(lines, request)
+    _check_values(lines[sheet], cells_without_values(path, sheet, request.na), request)
+    return _table(lines[sheet], request, object)
+
+
+def _sheet(lines: dict[str, list[Line]], request: Request) -> str:
     if request.sheet is not None:
         if request.sheet not in lines:
             raise DataError(
                 f"It has no sheet {request.sheet!r}.{suggestion(request.sheet, lines)} "
                 f"Its sheets are {listing(lines)}."
             )
-        return _table(lines[request.sheet], request, object)
+        return request.sheet
     scores = {name: _header(rows, request)[0] for name, rows in lines.items()}
     whole = [name for name, score in scores.items() if score[0] == len(request.names) and score[1]]
     if len(whole) > 1 and not request.names:
@@ -75,7 +82,27 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
         raise DataError(
             f"The sheets {listing(whole)} all have the model's variables. Pick one with --sheet."
         )
-    return _table(lines[max(scores, key=scores.__getitem__)], request, object)
+    return max(scores, key=scores.__getitem__)
+
+
+def _check_values(lines: list[Line], faults: Iterable[Fault], request: Request) -> None:
+    """Refuse a cell without a value if it is in a column of the model's, or may be its name."""
+    top = list(islice(_filled(lines), _HEADER_WITHIN)) or [(0, [])]
+    (n_named, n_near, _), position = _header(top, request)
+    header_row, header = top[position][0], dict(enumerate(_names(top[position][1]), 1))
+    for row, column, message in faults:
+        if not request.names:
+            matters = row >= header_row
+        elif n_named < len(request.names):
+            matters = row == header_row if n_near else row <= max(header_row, 1)
+        else:
+            matters = row > header_row and header.get(column) in request.names
+        if matters:
+            raise DataError(message)
+
+
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if _first_filled(line[1]))
 
 
 def _lines(text: bytes, delimiter: str, *, strict: bool) -> Iterator[Line]:
@@ -128,7 +155,7 @@ def _first_filled(cells: Sequence[Any]) -> str:
 
 def _table(lines: Iterable[Line], request: Request, dtype: Any) -> pd.DataFrame:
     """The rows under the header, without the blank ones. Other columns' cells are not kept."""
-    lines = (line for line in lines if _first_filled(line[1]))
+    lines = _filled(lines)
     top = list(islice(lines, _HEADER_WITHIN))
     if not top:
         raise DataError("It is empty.")
