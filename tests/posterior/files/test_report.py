@@ -9,9 +9,12 @@ import shutil
 import subprocess
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 import lavbridge as lb
+from lavbridge.posterior.files.report.estimates import estimates
+from tests.support.clusters import ONE_FACTOR, clustered
 from tests.support.saved import GROUPS, people, sample, small_fit
 
 TITLE = "A <em>title</em> & more"
@@ -129,6 +132,25 @@ def test_a_doubtful_fit_without_its_rows_says_what_is_missing(tmp_path):
     page = page_of(lb.load(tmp_path / "fit.nc"), tmp_path)
     assert "Do not report these numbers" in page and "Thresholds" in page
     assert "Not shown. This needs the rows" in page and "WLSMV" not in page
+
+
+def test_lavaans_warnings_stand_before_its_columns(tmp_path):
+    cov = pd.DataFrame([[1, 0.7, 0.7], [0.7, 1, 0.3], [0.7, 0.3, 1]], list("abc"), list("abc"))
+    heywood = lb.Model("f =~ a + b + c", sample_cov=cov, sample_nobs=50).sample(seed=1, cores=1)
+    page = page_of(heywood, tmp_path)
+    (warning,) = re.findall('<p class="warning">lavaan: [^<]*variances are negative', page)
+    assert page.index("<h2>Estimates") < page.index(warning) < page.index(">lavaan</th>")
+
+
+@pytest.mark.filterwarnings("ignore::lavbridge.LavbridgeWarning")
+def test_lavaans_warnings_name_no_cluster():
+    frame = clustered([5] * 30)
+    frame.loc[frame["school"] == frame["school"].iloc[0], "y1"] = 1.0
+    fit = lb.sem(ONE_FACTOR, frame, cluster="school", seed=1, cores=1, chains=2, draws=20)
+    with pytest.warns(lb.LavbridgeWarning, match=r"cluster\s+ids"):
+        fit.compare_lavaan()
+    shown = [block.text for block in estimates(fit._posterior) if block.kind == "warning"]
+    assert any(re.search(r"no variance within some clusters ?\.$", text) for text in shown)
 
 
 def test_a_prior_has_no_fit_to_judge(tmp_path):

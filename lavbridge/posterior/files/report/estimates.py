@@ -1,10 +1,11 @@
 """The report's tables of estimates."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
 
-from lavbridge.errors import LavbridgeError
+from lavbridge.errors import LavbridgeError, LavbridgeWarning, collecting
 from lavbridge.posterior.beside_lavaan import compare_lavaan
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS, Trait
@@ -21,6 +22,8 @@ _TITLES = {
     SECTIONS[":="]: "Defined parameters",
 }
 _FIRST = [SECTIONS[kind] for kind in ("=~", "~", "~~", "variance", "~1", "|")]
+# lavaan ends some warnings with the numbers of rows or clusters, and the page names nobody.
+_WHO = re.compile(r"\s*The cluster ids.*|(?<=will be ignored):.*")
 
 
 def estimates(posterior: Posterior) -> Iterator[Block]:
@@ -91,11 +94,13 @@ def _ours(posterior: Posterior) -> pd.DataFrame:
 
 def _lavaans(posterior: Posterior) -> tuple[pd.DataFrame | None, list[Block]]:
     try:
-        beside = compare_lavaan(posterior)
+        with collecting() as raised:
+            beside = compare_lavaan(posterior)
     except LavbridgeError as error:
         return None, [Text(f"lavaan's estimates are not shown. {error}", "aside")]
     notes: list[Block] = [
-        Text(f"Note: {note}.", "aside") for note in beside["note"].unique() if note
+        *_lavaans_warnings(raised),
+        *(Text(f"Note: {note}.", "aside") for note in beside["note"].unique() if note),
     ]
     if beside["lavaan_est"].isna().all():
         return None, notes
@@ -105,3 +110,9 @@ def _lavaans(posterior: Posterior) -> tuple[pd.DataFrame | None, list[Block]]:
         "the two estimates in posterior SDs. Gaps grow where priors are firm or the sample is small."
     )
     return beside[[*_KEY, "lavaan_est", "lavaan_se", "gap"]], [text, *notes]
+
+
+def _lavaans_warnings(raised: list[LavbridgeWarning]) -> list[Text]:
+    """Each one once, though every imputation may raise it."""
+    texts = (_WHO.sub("", " ".join(str(warning).split())) for warning in raised)
+    return [Text(text, "warning") for text in dict.fromkeys(texts) if text.startswith("lavaan:")]
