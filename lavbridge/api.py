@@ -30,6 +30,7 @@ from lavbridge.model.sample_moments import from_sample_moments
 from lavbridge.model.slips import check_slips, warn_of_products
 from lavbridge.model.sources import data_sets
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.files.atomic import write_folder
 from lavbridge.posterior.matrices import Matrices, model_matrices
 
 _OTHER_KEYWORDS = ("priors", "constraints", "sample_cov", "sample_mean", "sample_nobs")
@@ -195,7 +196,7 @@ class Model:
                 "A Stan program takes one data set. Export each imputation by itself, as in "
                 "model.with_data(frames[0]).export_stan(folder)."
             )
-        return stan.export(self.spec, folder)
+        return write_folder(folder, stan.export(self.spec))
 
 
 def cfa(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:

@@ -1,5 +1,6 @@
 """Reads and writes R's own file format."""
 
+import gzip
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,23 @@ import pandas as pd
 
 from lavbridge.arrays import Floats
 from lavbridge.bridge.session import RError, call
-from lavbridge.errors import DataError
+from lavbridge.errors import DataError, LavbridgeError
 
 
-def write_rds(
-    path: Path,
+def serialize_fit(
     lavaan: Any,
     table: pd.DataFrame,
     draws: Floats,
     names: tuple[str, ...],
     about: Mapping[str, Any],
-) -> None:
-    """Save a fit's parts as one list. `draws` is shaped (chain, draw, name)."""
+) -> bytes:
+    """A fit's parts as one list, in the bytes of an .rds file. `draws` is shaped (chain, draw, name)."""
     columns = {name: column.to_numpy() for name, column in table.items()}
     parts = {"lavaan": lavaan, "table": columns, "draws": draws, "names": names, "about": about}
     try:
-        call("write_fit", path=str(path), **parts)
+        return gzip.compress(call("serialize_fit", **parts).value, compresslevel=6)
     except RError as error:
-        raise OSError(str(error)) from None
+        raise LavbridgeError(f"R cannot serialize the fit: {error}") from None
 
 
 def read_rds(path: Path, labels: Collection[str]) -> pd.DataFrame:

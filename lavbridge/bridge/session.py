@@ -178,9 +178,13 @@ def _to_r(ri: Any, value: Any) -> Any:
 
 
 def _from_r(ri: Any, value: Any) -> Any:
-    """Lists become dicts or lists, and vectors lists or, at length one, their element."""
+    """Lists become dicts or lists, raw vectors bytes, and others lists or their only element."""
     if value is ri.NULL or value.typeof == ri.RTYPES.NILSXP:
         return None
+    if value.typeof == ri.RTYPES.RAWSXP:
+        return bytes(
+            ri.openrlib.ffi.buffer(ri.openrlib.rlib.RAW(value.__sexp__._cdata), len(value))
+        )
     if value.typeof == ri.RTYPES.VECSXP:
         items = [_from_r(ri, item) for item in value]
         unnamed = value.names.typeof == ri.RTYPES.NILSXP

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -18,9 +17,11 @@ from lavbridge.fit import Fit
 from lavbridge.model.spec import Family
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.files.atomic import replacing, writable
+from lavbridge.posterior.files.atomic import writable, write_files
+from lavbridge.posterior.files.netcdf import netcdf_bytes
+from lavbridge.posterior.files.rds import rds_bytes
 from lavbridge.posterior.files.saved_data import check_rows_are_hidden
-from lavbridge.posterior.files.spreadsheet import write_csv
+from lavbridge.posterior.files.spreadsheet import csv_bytes
 from lavbridge.posterior.matrices import long_table
 from lavbridge.posterior.people.scores import scored
 
@@ -134,30 +135,36 @@ class Outputs:
         """Write every file or none, print the summary, and exit with the verdict on convergence."""
         table = (self.standardized, self.prob, self.interval)
         summary = "" if self.quiet else fit.summary(*table)
-        writers: dict[str, Callable[[Path], object]] = {
-            "out": lambda path: fit.save(path, self.include_data),
-            "report": fit.report,
-            "rds": fit.to_rds,
-            "csv": lambda path: write_csv(fit.parameters(*table), path),
-            "matrices": lambda path: write_csv(long_table(fit._posterior), path),
-            "scores": lambda path: write_csv(_by_row(fit.scores()), path),
-            "memberships": lambda path: write_csv(_by_row(fit.classes()), path),
+        contents: dict[str, Callable[[], bytes]] = {
+            "out": lambda: netcdf_bytes(fit._posterior, self.include_data),
+            "report": lambda: _report(fit),
+            "rds": lambda: rds_bytes(fit._posterior),
+            "csv": lambda: csv_bytes(fit.parameters(*table)),
+            "matrices": lambda: csv_bytes(long_table(fit._posterior)),
+            "scores": lambda: csv_bytes(_by_row(fit.scores())),
+            "memberships": lambda: csv_bytes(_by_row(fit.classes())),
         }
         paths = self._paths
         spare = not fit.converged and any(path.exists() for path in paths.values())
         if spare:
             paths = {flag: p.with_stem(f"{p.stem}.unconverged") for flag, p in paths.items()}
             self._check_paths(paths)
-        with ExitStack() as drafts:
-            for flag, path in paths.items():
-                writers[flag](drafts.enter_context(replacing(path)))
-        if spare:
-            written = ", ".join(map(str, paths.values()))
-            click.echo(f"Earlier files are kept. This fit is in {written}.", err=True)
-        if summary:
-            click.echo(summary)
+        try:
+            write_files({path: contents[flag]() for flag, path in paths.items()})
+            if spare:
+                written = ", ".join(map(str, paths.values()))
+                click.echo(f"Earlier files are kept. This fit is in {written}.", err=True)
+        finally:
+            if summary:  # if the disk is full, it is all that is left of the fit
+                click.echo(summary)
         if not fit.converged:
             raise click.exceptions.Exit(Status.NOT_CONVERGED)
+
+
+def _report(fit: Fit) -> bytes:
+    from lavbridge.posterior.files import report  # it brings in Matplotlib
+
+    return report.html_bytes(fit._posterior)
 
 
 def _by_row(table: pd.DataFrame) -> pd.DataFrame:

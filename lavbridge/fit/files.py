@@ -2,7 +2,7 @@
 
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files import netcdf, rds
-from lavbridge.posterior.files.atomic import PathLike
+from lavbridge.posterior.files.atomic import PathLike, writable, write_files
 
 
 class Files:
@@ -16,14 +16,15 @@ class Files:
         The file holds the rows of the model's variables. With `include_data=False` it holds only
         their counts, means and covariances.
         """
-        netcdf.save(self._posterior, path, include_data)
+        write_files({path: netcdf.netcdf_bytes(self._posterior, include_data)})
 
     def to_rds(self, path: PathLike) -> None:
         """Write a list for R's `readRDS`: the lavaan object, with its data, the table and the draws."""
-        rds.write(self._posterior, path)
+        write_files({path: rds.rds_bytes(self._posterior)})
 
     def report(self, path: PathLike, title: str = "Model report") -> None:
         """Write one self-contained HTML page for a co-author. It holds no row of the data."""
         from lavbridge.posterior.files import report  # it brings in Matplotlib
 
-        report.write(self._posterior, path, title)
+        writable(path)  # the page takes long to compute
+        write_files({path: report.html_bytes(self._posterior, title)})

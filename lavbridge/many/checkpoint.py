@@ -12,9 +12,9 @@ from typing import Any
 from lavbridge.errors import LavbridgeError, listing
 from lavbridge.many.outcome import Outcome
 from lavbridge.many.plain_data import dump_data, load_data
-from lavbridge.posterior.files.atomic import PathLike, replacing
+from lavbridge.posterior.files.atomic import DRAFT_PREFIX, PathLike, write_files
 
-_JOB, _LOCK, _DRAFT = "lavbridge-job.json", "lavbridge-job.lock", ".lavbridge-"
+_JOB, _LOCK = "lavbridge-job.json", "lavbridge-job.lock"
 _ENTRY = re.compile(r"(\d{7,})\.fit")
 
 
@@ -57,8 +57,7 @@ class Checkpoint:
                 "arrays, pandas objects or the fit, alone or in lists, tuples and dicts."
             ) from None
         rest = model.encode() + b"\n" + payload
-        with replacing(self._path(position)) as draft:
-            draft.write_bytes(_checksum(rest) + b"\n" + rest)
+        write_files({self._path(position): _checksum(rest) + b"\n" + rest})
 
     def refusal(self, reason: str) -> LavbridgeError:
         """The error for a folder from another job."""
@@ -96,7 +95,7 @@ def opened(
         wanted["seed"] = seed if seed_given else saved["seed"]
         if changed := [name for name in wanted if saved.get(name) != wanted[name]]:
             raise checkpoint.refusal(f"it differs in {listing(changed)}")
-        for draft in folder.glob(f"{_DRAFT}*"):  # left by a run that was killed while it wrote
+        for draft in folder.glob(f"{DRAFT_PREFIX}*"):  # left by a run killed while it wrote
             shutil.rmtree(draft, ignore_errors=True)
         yield checkpoint
     finally:
@@ -105,7 +104,7 @@ def opened(
 
 def _check_is_ours(folder: Path) -> None:
     names = [path.name for path in folder.iterdir()]
-    others = sorted(name for name in names if name != _LOCK and not name.startswith(_DRAFT))
+    others = sorted(name for name in names if name != _LOCK and not name.startswith(DRAFT_PREFIX))
     if others and _JOB not in names:
         raise LavbridgeError(
             f"{folder} is no checkpoint: it holds {listing(others, most=3)}. "
@@ -117,8 +116,7 @@ def _job_in(folder: Path, new: dict[str, Any]) -> dict[str, Any]:
     """The job that the folder describes, which in an empty folder is the new one."""
     path = folder / _JOB
     if not path.exists():
-        with replacing(path) as draft:
-            draft.write_text(json.dumps(new, indent=2))
+        write_files({path: json.dumps(new, indent=2).encode()})
     try:
         saved = dict(json.loads(path.read_bytes()))
         return saved | {"seed": abs(int(saved["seed"]))}

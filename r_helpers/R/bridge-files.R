@@ -1,12 +1,12 @@
 # `draws` comes as (chain, draw, name) and is saved in the layout of posterior's draws_array.
-write_fit <- function(path, lavaan, table, draws, names, about) {
+serialize_fit <- function(lavaan, table, draws, names, about) {
   draws <- aperm(draws, c(2, 1, 3))
   dimnames(draws) <- list(
     iteration = seq_len(nrow(draws)), chain = seq_len(ncol(draws)), variable = names
   )
   class(draws) <- c("draws_array", "draws", "array")
   table <- list2DF(lapply(table, function(x) replace(x, is.na(x), NA)))
-  saveRDS(c(list(lavaan = lavaan, parameters = table, draws = draws), about), path)
+  serialize(c(list(lavaan = lavaan, parameters = table, draws = draws), about), NULL)
 }
 
 # Each column as numbers, or as codes with their levels. haven need not be installed.

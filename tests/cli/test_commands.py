@@ -145,11 +145,10 @@ def test_a_mistake_exits_with_2_and_changes_nothing(arguments, message):
 
 @pytest.mark.parametrize(("error", "status"), [(DataError("No."), 2), (KeyboardInterrupt(), 130)])
 def test_a_failure_in_a_later_output_keeps_the_earlier_files(monkeypatch, error, status):
-    def fail(self, path):
-        Path(path).write_text("half")
+    def fail(posterior):
         raise error
 
-    monkeypatch.setattr(lb.Fit, "to_rds", fail)
+    monkeypatch.setattr("lavbridge.cli.outputs.rds_bytes", fail)
     Path("fit.nc").write_text("earlier")
     assert fit("--out", "fit.nc", "--rds", "fit.rds").exit_code == status
     assert Path("fit.nc").read_text() == "earlier"

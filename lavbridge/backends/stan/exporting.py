@@ -1,9 +1,7 @@
-"""Writes a model out for plain CmdStan."""
+"""A model as files for plain CmdStan."""
 
 from collections.abc import Iterable
 from contextlib import suppress
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from lavbridge.density.likelihood import likelihood_and_mode
 from lavbridge.density.orientation import oriented_mode
 from lavbridge.density.restating import as_written
 from lavbridge.density.values import constrain, evaluate
-from lavbridge.errors import LavbridgeError, LavbridgeWarning, listing, warn
+from lavbridge.errors import LavbridgeWarning, listing, warn
 from lavbridge.kernels import instructions as op
 from lavbridge.model import expressions
 from lavbridge.model.program import Program
@@ -27,11 +25,11 @@ from lavbridge.model.tape import Value, Writer
 _CHAINS = 4
 
 
-def export(spec: Spec, folder: str | PathLike[str]) -> Path:
-    """Write `model.stan`, `data.json`, `init_1.json` to `init_4.json` and `names.csv`."""
-    from cmdstanpy import write_stan_json
+def export(spec: Spec) -> dict[str, bytes]:
+    """The contents of `model.stan`, `data.json`, `init_1.json` to `init_4.json` and `names.csv`."""
+    from stanio import dump_stan_json
 
-    rng, folder = np.random.default_rng(0), Path(folder)
+    rng = np.random.default_rng(0)
     with single_threaded_blas():
         problem = stan_problem(spec.standard, likelihood_and_mode(spec.standard, rng), rng)
         u, unseen = problem.starts(_CHAINS, rng)
@@ -40,17 +38,15 @@ def export(spec: Spec, folder: str | PathLike[str]) -> Path:
     reference = oriented_mode(standard, constrain(standard.prior, problem.mode.u)[0])
     rows, report = _report(spec, as_written(spec, reference))
     data = problem.data | _orientation(standard, reference) | report
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "model.stan").write_text(source(problem.program), "utf-8")
-        write_stan_json(str(folder / "data.json"), data)
-        for c in range(_CHAINS):
-            extra = {"unseen": unseen[c]} if problem.n_unseen else {}
-            write_stan_json(str(folder / f"init_{c + 1}.json"), {"white": white[c]} | extra)
-        _write_names(spec, rows, folder / "names.csv")
-    except OSError as error:
-        raise LavbridgeError(f"Cannot write to {folder}: {error}. Name another folder.") from error
-    return folder
+    texts = {
+        "model.stan": source(problem.program),
+        "data.json": dump_stan_json(data),
+        "names.csv": _names(spec, rows),
+    }
+    for c in range(_CHAINS):
+        extra = {"unseen": unseen[c]} if problem.n_unseen else {}
+        texts[f"init_{c + 1}.json"] = dump_stan_json({"white": white[c]} | extra)
+    return {name: text.encode() for name, text in texts.items()}
 
 
 def _orientation(program: Program, reference: Floats) -> Variables:
@@ -100,9 +96,9 @@ def _report(spec: Spec, mode: Floats) -> tuple[list[int], Variables]:
     }
 
 
-def _write_names(spec: Spec, rows: Iterable[int], path: Path) -> None:
+def _names(spec: Spec, rows: Iterable[int]) -> str:
     table = spec.describe_rows().iloc[list(rows)][["group", "level", "prior"]]
     table.insert(0, "row", table.index + 1)
     table.insert(0, "name", [spec.rows[k].name for k in table.index])
     table.insert(0, "stan", [f"value[{i + 1}]" for i in range(len(table))])
-    table.to_csv(path, index=False)
+    return table.to_csv(index=False)

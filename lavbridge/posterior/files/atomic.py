@@ -1,15 +1,22 @@
-"""Writes files whole or not at all."""
+"""Writes files whole or not at all.
 
+Callers build the bytes in memory, because libraries cannot be trusted with a full disk: HDF5 crashes
+the process, and R's `saveRDS` may cut the file short in silence.
+"""
+
+import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from lavbridge.errors import LavbridgeError
 
 type PathLike = str | os.PathLike[str]
+
+DRAFT_PREFIX = ".lavbridge-"
 
 
 def writable(path: PathLike) -> Path:
@@ -28,19 +35,48 @@ def writable(path: PathLike) -> Path:
     raise LavbridgeError(f"Cannot write {path}: {problem}.")
 
 
+def write_files[P: PathLike](contents: Mapping[P, bytes]) -> None:
+    """Write each path's bytes. No earlier file is replaced until all the new ones are on the disk."""
+    targets, drafts = {path: writable(path) for path in contents}, {}
+    with ExitStack() as folders:
+        for path, target in targets.items():
+            with _explaining(path):
+                # A rename is atomic only within one file system, so a draft lies beside its target.
+                folder = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent)
+                drafts[path] = Path(folders.enter_context(folder), target.name)
+                _write_through(drafts[path], contents[path])
+                if target.exists():
+                    shutil.copymode(target, drafts[path])
+        for path, target in targets.items():
+            with _explaining(path):
+                drafts[path].replace(target)
+
+
+def write_folder(path: PathLike, contents: Mapping[str, bytes]) -> Path:
+    """Write files by their names into a folder, which is made if need be."""
+    folder = Path(path).expanduser()
+    with _explaining(path):
+        folder.mkdir(parents=True, exist_ok=True)
+    write_files({folder / name: content for name, content in contents.items()})
+    return folder
+
+
+def _write_through(path: Path, content: bytes) -> None:
+    """A network drive may say that it is full only when the file is synchronized."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A draft to write to, which takes the place of `path` if the block ends without an error."""
-    target = writable(path)
+def _explaining(path: PathLike) -> Iterator[None]:
     try:
-        # A rename is atomic only within one file system, so the draft lies beside its target.
-        with tempfile.TemporaryDirectory(prefix=".lavbridge-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            yield draft
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        yield
     except OSError as error:
-        raise LavbridgeError(f"Cannot write {path}: {error.strerror or error}.") from None
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "Free some space, or write to another disk" if full else "Name another path"
+        raise LavbridgeError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            f"Any earlier file of that name is unchanged. {advice}."
+        ) from None

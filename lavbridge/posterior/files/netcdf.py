@@ -1,7 +1,7 @@
 """The saved fit: a netCDF file with ArviZ's groups, and a group `lavbridge` that holds the facts."""
 
 import hashlib
-import json
+import io
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 from lavbridge.errors import DataError, LavbridgeError
 from lavbridge.posterior.datatree import to_arviz
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.files.atomic import PathLike, replacing
-from lavbridge.posterior.files.saved import check_version, dimensions, pack, unpack
+from lavbridge.posterior.files.atomic import PathLike
+from lavbridge.posterior.files.saved import FORMAT_VERSION, check_version, dimensions, pack, unpack
 from lavbridge.posterior.files.saved_data import Arrays
 
 _GROUP = "lavbridge"
@@ -19,8 +19,8 @@ _GROUP = "lavbridge"
 _ARVIZ_GROUPS = ("posterior", "sample_stats", "prior", "sample_stats_prior")
 
 
-def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
-    """Write a fit to one file."""
+def netcdf_bytes(posterior: Posterior, include_data: bool) -> bytes:
+    """A fit as the contents of one file."""
     import h5netcdf
     import xarray as xr
 
@@ -32,7 +32,7 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     ours = xr.Dataset(
         variables | {"record": (("byte",), text)},
         attrs={
-            "format_version": json.loads(record)["format_version"],
+            "format_version": FORMAT_VERSION,
             "sha256": _digest(arrays | {"record": text}),
         },
     )
@@ -44,19 +44,20 @@ def save(posterior: Posterior, path: PathLike, include_data: bool) -> None:
     compressed = {
         name: {"zlib": True} for name in ours if str(name).endswith(("record", "case_values"))
     }
-    with replacing(path) as draft:
-        xr.DataTree.from_dict(groups | {_GROUP: ours}).to_netcdf(
-            draft, engine="h5netcdf", encoding={f"/{_GROUP}": compressed}
-        )
-        # Each parameter is a variable, and xarray takes four times as long to write one.
-        with h5netcdf.File(draft, "a") as file:
-            group = file[main]
-            for name, variable in draws.items():
-                group.create_variable(name, variable.dims, data=variable.values)
+    content = io.BytesIO()
+    xr.DataTree.from_dict(groups | {_GROUP: ours}).to_netcdf(
+        content, engine="h5netcdf", encoding={f"/{_GROUP}": compressed}
+    )
+    # Each parameter is a variable, and xarray takes four times as long to write one.
+    with h5netcdf.File(content, "a") as file:
+        group = file[main]
+        for name, variable in draws.items():
+            group.create_variable(name, variable.dims, data=variable.values)
+    return content.getvalue()
 
 
 def read(path: PathLike) -> Posterior:
-    """Open a file that `save` wrote, in this release or an earlier one."""
+    """Open a fit that this release or an earlier one saved."""
     try:
         arrays = _checked_arrays(Path(path).expanduser())
         return unpack(arrays.pop("record").tobytes().decode(), arrays)

@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from lavbridge.bridge.files import write_rds
+from lavbridge.bridge.files import serialize_fit
 from lavbridge.errors import DataError, ModelError, collecting, warn
 from lavbridge.posterior.beside_lavaan import to_r
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.files.atomic import PathLike, replacing
 from lavbridge.posterior.files.saved import versions
 from lavbridge.posterior.tables import parameters
 
 
-def write(posterior: Posterior, path: PathLike) -> None:
-    """Write the lavaan object, the table, the draws, and what is needed to judge and repeat them."""
+def rds_bytes(posterior: Posterior) -> bytes:
+    """The lavaan object, the table, the draws, and what is needed to judge and repeat them."""
     draws, table = posterior.frame(), parameters(posterior, False, 0.95, "eti")
     table["group_label"] = ["" if label is None else str(label) for label in table["group_label"]]
     chains = draws.to_numpy().reshape(*posterior.values.shape[:2], -1)
@@ -33,10 +32,9 @@ def write(posterior: Posterior, path: PathLike) -> None:
         "seed": str(posterior.sample.seed),
         "versions": versions(posterior),
     }
-    with replacing(path) as draft:
-        write_rds(draft, lavaan, table, chains, tuple(draws.columns), about)
     for warning in raised:
         warn(str(warning))
+    return serialize_fit(lavaan, table, chains, tuple(draws.columns), about)
 
 
 def _lavaan_object(posterior: Posterior) -> tuple[Any, str]:

@@ -1,15 +1,14 @@
 """Tables as CSV that a spreadsheet can open without running any of it."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table. `op` stays as it is: `=~` is lavaan's word, and computes nothing."""
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """A table in UTF-8. `op` stays as it is: `=~` is lavaan's word, and computes nothing."""
     safe = table.apply(lambda x: x if x.name == "op" or x.dtype.kind in "biuf" else x.map(_as_text))
-    safe.rename(columns=_as_text).to_csv(path, index=False, lineterminator="\r\n")
+    return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def _as_text(cell: Any) -> Any:

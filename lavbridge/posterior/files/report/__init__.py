@@ -8,17 +8,16 @@ import jinja2
 from lavbridge.errors import LavbridgeWarning
 from lavbridge.posterior.convergence import problems
 from lavbridge.posterior.draws import Posterior
-from lavbridge.posterior.files.atomic import PathLike, replacing
 from lavbridge.posterior.files.report.chapters import chapters, headline
 
 
-def write(posterior: Posterior, path: PathLike, title: str) -> None:
-    """Write the page. What cannot be computed for this fit is replaced by the reason."""
+def html_bytes(posterior: Posterior, title: str = "Model report") -> bytes:
+    """The page. What cannot be computed for this fit is replaced by the reason."""
     source = Path(__file__).with_name("page.html").read_text("utf-8")
     page = jinja2.Template(
         source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    with replacing(path) as draft, warnings.catch_warnings():
+    with warnings.catch_warnings():
         # The page says what these would, and without naming rows of the data.
         warnings.simplefilter("ignore", LavbridgeWarning)
         text = page.render(
@@ -27,4 +26,4 @@ def write(posterior: Posterior, path: PathLike, title: str) -> None:
             converged=not problems(posterior),
             chapters=chapters(posterior),
         )
-        draft.write_text(text, "utf-8")
+    return text.encode()
