@@ -95,7 +95,6 @@ def signs(quantities: Sequence[Quantity], values: np.ndarray) -> np.ndarray:
 
 
 def _estimates(quantities: Sequence[Quantity], fit: lb.Fit) -> dict[str, Any]:
-    # draws() leaves out fixed rows, and so a marker's standardized loading.
     posterior = fit._posterior
     rows = ((row.block, row.lhs, row.op, row.rhs) for row in posterior.spec.rows)
     draws = posterior.reported(True)[..., positions(rows, quantities)]

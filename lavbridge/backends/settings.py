@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lavbridge.errors import ModelError, suggestion
+from lavbridge.switches import switch
 
 BACKENDS = ("auto", "gibbs", "nuts", "stan")
 
@@ -43,8 +44,6 @@ def checked_settings(
         raise ModelError(
             f"There is no backend {backend!r}.{suggestion(backend, BACKENDS)} Use one of {', '.join(BACKENDS)}."
         )
-    if progress not in (None, True, False):
-        raise ModelError(f"progress must be True, False or None, not {progress!r}.")
     return Settings(
         backend=backend,
         chains=whole_number("chains", chains, 1),
@@ -52,7 +51,7 @@ def checked_settings(
         warmup=None if warmup is None else whole_number("warmup", warmup, 0),
         seed=secrets.randbits(31) if seed is None else whole_number("seed", seed, 0),
         cores=_available_cores() if cores is None else whole_number("cores", cores, 1),
-        progress=progress,
+        progress=None if progress is None else switch("progress", progress),
     )
 
 

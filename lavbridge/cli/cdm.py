@@ -14,7 +14,7 @@ from lavbridge.cli.flags import (
     sampling_options,
     taken_reading,
 )
-from lavbridge.cli.outputs import Outputs, output_options
+from lavbridge.cli.outputs import Outputs, WithOutputs, output_options
 from lavbridge.cli.reading import read_data
 from lavbridge.cli.reading.qmatrix import read_q
 from lavbridge.cli.reading.request import Request
@@ -22,7 +22,7 @@ from lavbridge.cognitive import cdm_model
 from lavbridge.model.cdm.design import RULES
 
 
-@click.command()
+@click.command(cls=WithOutputs)
 @click.argument("data", type=INPUT)
 @click.argument("q", type=INPUT)
 @click.option("--rule", type=click.Choice(RULES), default="dina", help="[default: dina]")

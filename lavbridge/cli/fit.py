@@ -17,7 +17,7 @@ from lavbridge.cli.flags import (
     sampling_options,
     taken_reading,
 )
-from lavbridge.cli.outputs import Outputs, output_options
+from lavbridge.cli.outputs import Outputs, WithOutputs, output_options
 from lavbridge.cli.reading.imputations import read_data_sets
 from lavbridge.cli.reading.request import Request
 from lavbridge.cli.reading.sheets import read_text
@@ -25,7 +25,7 @@ from lavbridge.errors import DataError, ModelError
 from lavbridge.model.defaults import dpriors
 
 
-@click.command()
+@click.command(cls=WithOutputs)
 @click.argument("model")
 @click.argument("data", type=INPUT, nargs=-1, required=True)
 @output_options

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,21 @@ from lavbridge.posterior.files.saved_data import check_rows_are_hidden
 from lavbridge.posterior.files.spreadsheet import csv_bytes
 from lavbridge.posterior.matrices import long_table
 from lavbridge.posterior.people.scores import scored
+from lavbridge.posterior.standardize import TYPES
 
 type Decorator = Callable[[Any], Any]
+
+
+class WithOutputs(click.Command):
+    """A command whose `--standardized` may stand bare, even before a file's name."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click's own optional values would take that name for the type."""
+        whole = [
+            f"{arg}=std.all" if arg == "--standardized" and not after.startswith("std.") else arg
+            for arg, after in pairwise([*args, ""])
+        ]
+        return super().parse_args(ctx, whole)
 
 
 def together(options: Iterable[Decorator]) -> Decorator:
@@ -51,13 +65,14 @@ output_options = together(
         click.option("--report", type=_FILE, help="Write an HTML report."),
         click.option("--rds", type=_FILE, help="Write the fit, with its data, for R's readRDS()."),
         click.option("--csv", type=_FILE, help="Write the table of parameters."),
+        click.option("--r-squared", type=_FILE, help="Write each outcome's R-squared."),
         click.option("--matrices", type=_FILE, help="Write the cells of lavaan's matrices."),
         click.option("--scores", type=_FILE, help="Write each row's scores or chances of mastery."),
         click.option("--memberships", type=_FILE, help="Write each row's chance of each class."),
         click.option(
             "--standardized",
-            is_flag=True,
-            help="Add standardized means to the summary, and standardize --csv.",
+            type=click.Choice(TYPES),
+            help="Standardize the summary and --csv. Without a type, as std.all.",
         ),
         click.option(
             "--prob",
@@ -86,10 +101,11 @@ class Outputs:
     report: Path | None
     rds: Path | None
     csv: Path | None
+    r_squared: Path | None
     matrices: Path | None
     scores: Path | None
     memberships: Path | None
-    standardized: bool
+    standardized: str | None
     prob: float
     interval: str
     quiet: bool
@@ -107,7 +123,7 @@ class Outputs:
 
     @property
     def _paths(self) -> dict[str, Path]:
-        return {flag: path for flag, path in vars(self).items() if isinstance(path, Path)}
+        return {name.replace("_", "-"): x for name, x in vars(self).items() if isinstance(x, Path)}
 
     def _check_paths(self, paths: dict[str, Path]) -> None:
         taken = {os.path.realpath(path): "an input" for path in self.inputs}
@@ -130,16 +146,19 @@ class Outputs:
             model.matrices("free")
         if self.standardized:
             family_of(spec).require(Trait.PATHS, "--standardized")
+        if self.r_squared:
+            family_of(spec).require(Trait.PATHS, "--r-squared")
 
     def deliver(self, fit: Fit) -> None:
         """Write every file or none, print the summary, and exit with the verdict on convergence."""
-        table = (self.standardized, self.prob, self.interval)
+        table = (self.standardized or False, self.prob, self.interval)
         summary = "" if self.quiet else fit.summary(*table)
         contents: dict[str, Callable[[], bytes]] = {
             "out": lambda: netcdf_bytes(fit._posterior, self.include_data),
             "report": lambda: _report(fit),
             "rds": lambda: rds_bytes(fit._posterior),
             "csv": lambda: csv_bytes(fit.parameters(*table)),
+            "r-squared": lambda: csv_bytes(fit.r_squared(self.prob, self.interval)),
             "matrices": lambda: csv_bytes(long_table(fit._posterior)),
             "scores": lambda: csv_bytes(_by_row(fit.scores())),
             "memberships": lambda: csv_bytes(_by_row(fit.classes())),

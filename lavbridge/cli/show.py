@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from lavbridge.cli.outputs import Outputs, output_options
+from lavbridge.cli.outputs import Outputs, WithOutputs, output_options
 from lavbridge.load import load
 
 
-@click.command()
+@click.command(cls=WithOutputs)
 @click.argument("path", metavar="FIT", type=click.Path(path_type=Path))
 @output_options
 def show(path: Path, **flags: Any) -> None:

@@ -19,6 +19,8 @@ from lavbridge.posterior.measures import (
     residuals,
     sensitivity,
 )
+from lavbridge.posterior.standardize import Standardized
+from lavbridge.switches import switch
 
 
 class Criticism:
@@ -58,7 +60,7 @@ class Criticism:
         self, prob: float = 0.95, interval: str = "eti", draws: bool = False
     ) -> pd.DataFrame:
         """Bayesian RMSEA, CFI, TLI and SRMR: a row of summaries for each or, with `draws`, a column."""
-        return indices.fit_indices(self._posterior, prob, interval, draws)
+        return indices.fit_indices(self._posterior, prob, interval, switch("draws", draws))
 
     def residuals(self, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
         """Observed less implied covariances, means and thresholds, in the metric of correlations."""
@@ -80,19 +82,21 @@ class Criticism:
                 responses behind them. The default is "response", except with two levels.
             reverse: Whether to reverse items that load the other way before summing.
         """
-        return reliability.reliability(self._posterior, prob, interval, scale, reverse)
+        return reliability.reliability(
+            self._posterior, prob, interval, scale, switch("reverse", reverse)
+        )
 
     def hypothesis(
         self,
         statements: str | Iterable[str],
-        standardized: bool = False,
+        standardized: Standardized = False,
         prob: float = 0.95,
         interval: str = "eti",
     ) -> pd.DataFrame:
         """The posterior probability of statements such as "a > b" or "0 < f=~x2 < 1 & a*b > 0"."""
         return hypotheses.hypothesis(self._posterior, statements, standardized, prob, interval)
 
-    def sensitivity(self, standardized: bool = False) -> pd.DataFrame:
+    def sensitivity(self, standardized: Standardized = False) -> pd.DataFrame:
         """How much each parameter depends on the prior and on the likelihood, by power-scaling."""
         return sensitivity.sensitivity(self._posterior, standardized)
 
@@ -131,4 +135,6 @@ def compare(fits: Mapping[Any, Criticism], bayes_factors: bool | None = None) ->
     ):
         raise ModelError('compare() takes fits by name, as in {"one": fit_1, "two": fit_2}.')
     posteriors: dict[Hashable, Posterior] = {name: fit._posterior for name, fit in fits.items()}
+    if bayes_factors is not None:
+        bayes_factors = switch("bayes_factors", bayes_factors)
     return comparison.compare(posteriors, bayes_factors)

@@ -7,6 +7,7 @@ import pandas as pd
 from lavbridge.posterior import beside_lavaan, convergence, icc, summary, tables
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.matrices import Matrices, fit_matrices
+from lavbridge.posterior.standardize import Standardized
 
 
 class Estimates:
@@ -33,20 +34,34 @@ class Estimates:
         return self._posterior.sample.seed
 
     def summary(
-        self, standardized: bool = False, prob: float = 0.95, interval: str = "eti"
+        self, standardized: Standardized = False, prob: float = 0.95, interval: str = "eti"
     ) -> summary.Summary:
-        """Text laid out like lavaan's summary. `standardized` adds a column of standardized means."""
+        """Text laid out like lavaan's summary. `standardized` is as for `parameters`."""
         return summary.summary(self._posterior, standardized, prob, interval)
 
     def parameters(
-        self, standardized: bool = False, prob: float = 0.95, interval: str = "eti"
+        self, standardized: Standardized = False, prob: float = 0.95, interval: str = "eti"
     ) -> pd.DataFrame:
-        """Each row of the table with its mean, SD, median, "eti" or "hdi" interval, and diagnostics."""
+        """Each row of the table with its mean, SD, median, interval and diagnostics.
+
+        Args:
+            standardized: True or "std.all" gives every variable unit variance, "std.lv" only the
+                latent ones, and "std.nox" all but the covariates.
+            prob: The share of the posterior that an interval holds.
+            interval: "eti" or "hdi".
+        """
         return tables.parameters(self._posterior, standardized, prob, interval)
 
-    def draws(self, standardized: bool = False) -> pd.DataFrame:
-        """A column for each free row and each `:=`, indexed by chain and draw."""
+    def draws(self, standardized: Standardized = False) -> pd.DataFrame:
+        """A column for each free row and each `:=`, indexed by chain and draw.
+
+        Standardized draws also have the fixed rows that then vary, such as a marker's loading.
+        """
         return self._posterior.frame(standardized)
+
+    def r_squared(self, prob: float = 0.95, interval: str = "eti") -> pd.DataFrame:
+        """The share of each outcome's variance that is explained, in the columns of `parameters`."""
+        return tables.r_squared(self._posterior, prob, interval)
 
     def matrices(self, what: str = "est") -> Matrices:
         """lavaan's matrices by name, with posterior means ("est") or the free cells' numbers ("free").

@@ -4,6 +4,7 @@ import pandas as pd
 
 from lavbridge.posterior import irt
 from lavbridge.posterior.draws import Posterior
+from lavbridge.switches import switch
 
 
 class Items:
@@ -28,4 +29,6 @@ class Items:
             prob: The share of the posterior that an interval holds.
             interval: "eti" or "hdi".
         """
-        return irt.irt(self._posterior, metric, standardized, prob, interval)
+        return irt.irt(
+            self._posterior, metric, switch("standardized", standardized), prob, interval
+        )

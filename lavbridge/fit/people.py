@@ -6,6 +6,7 @@ import pandas as pd
 
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people import checks, predict, scores, simulate
+from lavbridge.switches import switch
 
 
 class People:
@@ -45,7 +46,7 @@ class People:
             level: 2 scores the clusters, indexed by their labels.
             intercepts: At level 2, add each observed variable's random intercept.
         """
-        return scores.scores(self._posterior, data, level, intercepts)
+        return scores.scores(self._posterior, data, level, switch("intercepts", intercepts))
 
     def classes(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
         """Each row's posterior probability of each latent class: of the fitted rows, or of new ones."""
@@ -62,7 +63,9 @@ class People:
 
         Takes the arguments of `scores`. `n_draws` keeps so many evenly spaced draws.
         """
-        return scores.score_draws(self._posterior, data, level, intercepts, n_draws)
+        return scores.score_draws(
+            self._posterior, data, level, switch("intercepts", intercepts), n_draws
+        )
 
     def predict(
         self, data: pd.DataFrame | None = None, targets: str | Sequence[str] | None = None

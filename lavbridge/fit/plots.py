@@ -9,6 +9,7 @@ from lavbridge.errors import ModelError
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.checks import Check
 from lavbridge.posterior.plots.selection import Names
+from lavbridge.posterior.standardize import Standardized
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,19 +23,21 @@ class Plots:
 
     _posterior: Posterior
 
-    def plot_trace(self, parameters: Names = None, standardized: bool = False) -> Figure:
+    def plot_trace(self, parameters: Names = None, standardized: Standardized = False) -> Figure:
         """Each chain's density and trace. By default, of the eight parameters that mix worst."""
         from lavbridge.posterior.plots.parameters import plot_trace
 
         return plot_trace(self._posterior, parameters, standardized)
 
     def plot_forest(
-        self, parameters: Names = None, standardized: bool = False, prob: float = 0.95
+        self, parameters: Names = None, standardized: Standardized = False, prob: float = 0.95
     ) -> Figure:
         """Means and intervals, with a panel for each kind of parameter."""
         return plot_compare({"": self}, parameters, standardized, prob)
 
-    def plot_prior_posterior(self, parameters: Names = None, standardized: bool = False) -> Figure:
+    def plot_prior_posterior(
+        self, parameters: Names = None, standardized: Standardized = False
+    ) -> Figure:
         """The prior's density under the posterior's. By default, for the first 30 parameters."""
         from lavbridge.posterior.plots.parameters import plot_prior_posterior
 
@@ -88,13 +91,13 @@ class Plots:
             return plots.against(x, by)
         return plots.ranked() if people is None else plots.people(people)
 
-    def plot_paths(self, standardized: bool = True, group: Any = None) -> Figure:
+    def plot_paths(self, standardized: Standardized = True, group: Any = None) -> Figure:
         """The path diagram with posterior means, for one group: by default the first."""
         from lavbridge.posterior.plots.paths import plot_paths
 
         return plot_paths(self._posterior, standardized, group)
 
-    def paths_svg(self, standardized: bool = True, group: Any = None) -> str:
+    def paths_svg(self, standardized: Standardized = True, group: Any = None) -> str:
         """The diagram of `plot_paths` as SVG text, which scales without loss."""
         from lavbridge.posterior.plots.paths import svg
 
@@ -104,7 +107,7 @@ class Plots:
 def plot_compare(
     fits: Mapping[Any, Plots],
     parameters: Names = None,
-    standardized: bool = False,
+    standardized: Standardized = False,
     prob: float = 0.95,
 ) -> Figure:
     """Several fits' means and intervals side by side, matched by the parameters' names."""

@@ -16,6 +16,7 @@ from lavbridge.posterior.measures.likelihood import casewise_draws
 from lavbridge.posterior.measures.sensitivity import stated_log_prior
 from lavbridge.posterior.nodes import outcomes
 from lavbridge.posterior.people.unseen import replicates
+from lavbridge.switches import switch
 
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
 
@@ -35,6 +36,8 @@ def to_arviz(
     import xarray as xr
 
     spec, sample = posterior.spec, posterior.sample
+    log_likelihood, prior = switch("log_likelihood", log_likelihood), switch("prior", prior)
+    predictive, observed = switch("predictive", predictive), switch("observed", observed)
     if log_likelihood or predictive or observed:
         what = "to_arviz() with log_likelihood, predictive or observed"
         posterior.require_one_data_set(what, "ArviZ would take the imputations for one data set")

@@ -19,10 +19,9 @@ from lavbridge.model.priors import Prior
 from lavbridge.model.spec import Spec, assemble
 from lavbridge.model.standard_form.moves import Rescaling
 from lavbridge.model.table import Role
-from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.draws import Posterior, varies
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.standardize import standardize
-from lavbridge.posterior.tables import varies
 
 MAX_SHIFT = 1.0  # in posterior SDs
 _ROUGH_SHIFT = 0.35  # below this by the rough measure, the defaults are not worth assembling

@@ -20,7 +20,19 @@ from lavbridge.model.spec import Spec
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Family
 from lavbridge.posterior.markers import Marked, marked_factors, ratio_rows, turned
-from lavbridge.posterior.standardize import standardize
+from lavbridge.posterior.standardize import (
+    Standardization,
+    Standardized,
+    standardization,
+    standardize,
+    warn_of_unitless,
+)
+
+
+def varies(draws: Floats) -> Bools:
+    """For draws (..., quantity). Rounding makes a constant, such as a standardized variance, seem to."""
+    others = tuple(range(draws.ndim - 1))
+    return ~np.isclose(draws.min(axis=others), draws.max(axis=others), rtol=1e-13, atol=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,24 +96,39 @@ class Posterior:
         return turned(self.spec, self.reported(), self.marked)
 
     @cached_property
-    def _standardized(self) -> Floats:
-        return standardize(self.spec, turned(self.spec, self.values, self.marked))
+    def _solutions(self) -> dict[Standardization, Floats]:
+        return {}
+
+    def _standardize(self, how: Standardization) -> Floats:
+        return self.stack(lambda part: standardize(part.spec, part.oriented, how))
 
     @cached_property
     def _unstandardized(self) -> Floats:
         return self.family.reported(self.values)
 
-    def reported(self, standardized: bool = False) -> Floats:
+    def reported(self, standardized: Standardized = False) -> Floats:
         """Each row as users see it."""
-        return self._standardized if standardized else self._unstandardized
+        if (how := standardization(standardized)) is None:
+            return self._unstandardized
+        if how not in self._solutions:
+            self._solutions[how] = self._standardize(how)
+        return self._solutions[how]
+
+    def drawn_rows(self, standardized: Standardized = False) -> list[int]:
+        """The free rows, each `:=`, and fixed rows that vary once standardized, as a marker does."""
+        if standardization(standardized) is None:
+            return self.spec.reported
+        moving = varies(self.reported(standardized)) & [not r.exogenous for r in self.spec.rows]
+        return sorted({*self.spec.reported, *np.flatnonzero(moving).tolist()})
 
     def reported_draws(self, draws: Ints | slice = slice(None)) -> Floats:
         """Some draws (draw, table row), numbered through all chains, oriented and on the reported scale."""
         return as_rows(self.oriented)[draws]
 
-    def frame(self, standardized: bool = False) -> pd.DataFrame:
-        """A column for each free row and each `:=`, indexed by chain and draw."""
-        rows = self.spec.reported
+    def frame(self, standardized: Standardized = False) -> pd.DataFrame:
+        """A column for each of `drawn_rows`, indexed by chain and draw."""
+        rows = self.drawn_rows(standardized)
+        warn_of_unitless(self.spec, standardized)
         values = self.reported(standardized)[..., rows].reshape(-1, len(rows))
         return pd.DataFrame(values, self.index(), [self.spec.rows[k].name for k in rows])
 

@@ -17,7 +17,8 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.icc import intraclass_correlations
 from lavbridge.posterior.measures.ppp import cheap_ppp
-from lavbridge.posterior.tables import derived, medians_note, row_summaries, summarize, with_medians
+from lavbridge.posterior.standardize import Standardized, standardization, unitless
+from lavbridge.posterior.tables import derived, medians_note, row_summaries, with_medians
 
 _SAMPLERS = {"gibbs": "Gibbs", "nuts": "NUTS", "stan": "Stan", "direct": "Independent draws"}
 
@@ -47,10 +48,13 @@ class Section:
     lines: list[list[str]]
 
 
-def summary(posterior: Posterior, standardized: bool, prob: float, interval: str) -> Summary:
+def summary(
+    posterior: Posterior, standardized: Standardized, prob: float, interval: str
+) -> Summary:
     """The verdict on convergence, facts about the run, then the estimates."""
-    notes, about = verdict(posterior), facts(posterior)
     found = sections(posterior, standardized, prob, interval)
+    notes = [*verdict(posterior), *unitless(posterior.spec, standardized).values()]
+    about = facts(posterior)
     result = Summary(_text(notes, about, found))
     result.html = _html(notes, about, found)
     return result
@@ -108,15 +112,18 @@ def _data_facts(spec: Spec) -> dict[str, str]:
     return found
 
 
-def sections(posterior: Posterior, standardized: bool, prob: float, interval: str) -> list[Section]:
+def sections(
+    posterior: Posterior, standardized: Standardized, prob: float, interval: str
+) -> list[Section]:
     """The estimates by block and kind, then what is derived from them, then each `:=`."""
     spec = posterior.spec
     table = with_medians(posterior, row_summaries(posterior, False, prob, interval))
     header, cells = _header(prob, interval), [_cells(line) for line in table.to_dict("records")]
-    more = ["Std.all", "Prior"] if standardized else ["Prior"]
-    if standardized:
-        for line, mean in zip(cells, summarize(posterior.reported(True))["mean"], strict=True):
-            line.append(number(mean))
+    more, own_header = ["Prior"], header
+    if how := standardization(standardized):
+        scaled = row_summaries(posterior, how, prob, interval).to_dict("records")
+        cells = [[*_cells(line), raw[0]] for line, raw in zip(scaled, cells, strict=True)]
+        more, own_header = ["Unstd.", "Prior"], ["", how.type.capitalize(), *header[2:]]
     grouped: dict[tuple[int, str], list[tuple[Row, list[str]]]] = {}
     for row, line, prior in zip(spec.rows, cells, table["prior"], strict=True):
         if _is_shown(row) and (title := posterior.family.section(row)):
@@ -128,7 +135,7 @@ def sections(posterior: Posterior, standardized: bool, prob: float, interval: st
 
     def of_block(block: int, heading: str) -> list[Section]:
         return [
-            Section(heading, title, header + more, _lines(grouped[block, title], dependent))
+            Section(heading, title, own_header + more, _lines(grouped[block, title], dependent))
             for title in titles
             if (block, title) in grouped
         ]
@@ -157,7 +164,7 @@ def _header(prob: float, interval: str) -> list[str]:
 
 
 def _cells(line: Mapping[Any, Any]) -> list[str]:
-    if line["sd"] == 0:
+    if line["sd"] == 0 or pd.isna(line["mean"]):
         return [number(line["mean"]), *[""] * 5]
     diagnostics = (
         ["", ""] if pd.isna(line["rhat"]) else [f"{line['rhat']:.3f}", f"{line['ess_bulk']:.0f}"]

@@ -3,17 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Bools, Floats, batches
+from lavbridge.arrays import Floats, batches
 from lavbridge.diagnostics import Diagnostics
 from lavbridge.errors import ModelError, listing
-from lavbridge.posterior.draws import Posterior
+from lavbridge.model.spec import Spec
+from lavbridge.model.table import Role
+from lavbridge.posterior.draws import Posterior, varies
+from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.markers import nearly_explained
-
-
-def varies(draws: Floats) -> Bools:
-    """For draws (..., quantity). Rounding makes a constant, such as a standardized variance, seem to."""
-    others = tuple(range(draws.ndim - 1))
-    return ~np.isclose(draws.min(axis=others), draws.max(axis=others), rtol=1e-13, atol=0)
+from lavbridge.posterior.standardize import Standardized, warn_of_unitless
 
 
 def summarize(draws: Floats, prob: float = 0.95, interval: str = "eti") -> dict[str, Floats]:
@@ -45,7 +43,9 @@ def _summaries(draws: Floats, prob: float, interval: str) -> dict[str, Floats]:
     return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}
 
 
-def plotted(posterior: Posterior, standardized: bool, prob: float = 0.95) -> dict[str, Floats]:
+def plotted(
+    posterior: Posterior, standardized: Standardized, prob: float = 0.95
+) -> dict[str, Floats]:
     """The rows' summaries, with the median as the mean of a ratio that a weak marker gives."""
     found = summarize(posterior.reported(standardized), prob)
     if not standardized:
@@ -105,7 +105,7 @@ def derived(
 
 
 def row_summaries(
-    posterior: Posterior, standardized: bool, prob: float, interval: str
+    posterior: Posterior, standardized: Standardized, prob: float, interval: str
 ) -> pd.DataFrame:
     """A row for each row of the table. Constant rows have no diagnostics."""
     values, diagnostics = posterior.reported(standardized), np.array(posterior.sample.diagnostics)
@@ -119,9 +119,38 @@ def row_summaries(
 
 
 def parameters(
-    posterior: Posterior, standardized: bool, prob: float, interval: str
+    posterior: Posterior, standardized: Standardized, prob: float, interval: str
 ) -> pd.DataFrame:
     """`row_summaries` with each mean's Monte Carlo error."""
     table = row_summaries(posterior, standardized, prob, interval)
-    errors = posterior.monte_carlo_error(posterior.reported(standardized))
+    warn_of_unitless(posterior.spec, standardized)
+    return _with_errors(posterior, table, posterior.reported(standardized))
+
+
+def outcome_rows(spec: Spec) -> list[int]:
+    """The residual variance of each variable that has a cause in the model."""
+    paths = [row for row in spec.rows if row.is_cell and row.op in ("=~", "~")]
+    caused = {(row.block, row.target) for row in paths if row.lhs != row.rhs}
+    return [
+        k
+        for k, row in enumerate(spec.rows)
+        if row.role is Role.VARIANCE and (row.block, row.lhs) in caused
+    ]
+
+
+def r_squared(posterior: Posterior, prob: float, interval: str) -> pd.DataFrame:
+    """One less each outcome's standardized residual variance, in the columns of `parameters`."""
+    posterior.family.require(Trait.PATHS, "R-squared")
+    if not (rows := outcome_rows(posterior.spec)):
+        return parameters(posterior, False, prob, interval).iloc[:0]
+    draws = 1 - posterior.reported(True)[..., rows]
+    table = posterior.spec.describe_rows().iloc[rows].reset_index(drop=True)
+    table = table.assign(op="r2", label="", free=False, prior="")
+    table = table.assign(**diagnosed(posterior, draws, prob, interval))
+    table.loc[table["sd"] == 0, list(Diagnostics._fields)] = np.nan
+    return _with_errors(posterior, table, draws)
+
+
+def _with_errors(posterior: Posterior, table: pd.DataFrame, draws: Floats) -> pd.DataFrame:
+    errors = posterior.monte_carlo_error(draws)
     return table.assign(mcse=np.where(table["sd"] == 0, np.nan, errors))

@@ -10,8 +10,8 @@ from lavbridge.arrays import Floats
 from lavbridge.model.data import label_text
 from lavbridge.model.table import Role
 from lavbridge.posterior import summary, tables
-from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.matrices import as_blocks
+from lavbridge.posterior.standardize import Standardization, Standardized, warn_of_unitless
 
 
 def about(fit: lb.Fit) -> dict[str, Any]:
@@ -55,9 +55,15 @@ def rows(fit: lb.Fit) -> dict[str, Any]:
     return _columns(fit, fit._posterior.spec.describe_rows())
 
 
-def parameters(fit: lb.Fit, standardized: bool, prob: float, interval: str) -> dict[str, Any]:
+def _asked(standardized: bool | str, cov_std: bool) -> Standardized:
+    return standardized if cov_std else Standardization(str(standardized), cov_std=False)
+
+
+def parameters(
+    fit: lb.Fit, standardized: bool | str, prob: float, interval: str, cov_std: bool = True
+) -> dict[str, Any]:
     """The columns of `Fit.parameters`, and those of `rows`."""
-    return _columns(fit, fit.parameters(standardized, prob, interval))
+    return _columns(fit, fit.parameters(_asked(standardized, cov_std), prob, interval))
 
 
 def shown(fit: lb.Fit, prob: float, interval: str) -> dict[str, Any]:
@@ -71,10 +77,16 @@ def derived(fit: lb.Fit, prob: float, interval: str) -> dict[str, Any]:
     return {title: x.reset_index(names="name").to_dict("list") for title, x in found.items()}
 
 
-def row_draws(fit: lb.Fit, standardized: bool) -> Floats:
+def row_draws(fit: lb.Fit, standardized: bool | str, cov_std: bool = True) -> Floats:
     """Every row of the table, shaped (draw, row), one chain after another."""
-    values = fit._posterior.reported(standardized)
+    values = fit._posterior.reported(_asked(standardized, cov_std))
+    warn_of_unitless(fit._posterior.spec, standardized)
     return values.reshape(-1, values.shape[-1])
+
+
+def drawn_rows(fit: lb.Fit, standardized: bool | str) -> list[int]:
+    """The numbers, from 1, of the rows that `Fit.draws` has."""
+    return [k + 1 for k in fit._posterior.drawn_rows(standardized)]
 
 
 def matrices(fit: lb.Fit, what: str) -> list[dict[str, Any]]:
@@ -94,15 +106,12 @@ def covariance(fit: lb.Fit) -> Floats:
     return np.atleast_2d(np.cov(row_draws(fit, False)[:, free].T))
 
 
-def r_squares(fit: lb.Fit) -> dict[str, Any]:
-    """Each dependent variable's variance row, and the mean share of variance that is explained."""
-    fit._posterior.family.require(Trait.PATHS, "rsquare")
-    table = fit._posterior.spec.rows
-    dependent = {(row.block, row.target) for row in table if row.is_cell and row.op in ("=~", "~")}
-    found = np.flatnonzero(
-        [row.role is Role.VARIANCE and (row.block, row.lhs) in dependent for row in table]
+def r_squared(fit: lb.Fit, prob: float, interval: str) -> dict[str, Any]:
+    """The columns of `Fit.r_squared`, and the number from 1 of each outcome's variance row."""
+    table = fit.r_squared(prob, interval).drop(columns="group_label")
+    return table.assign(row=[k + 1 for k in tables.outcome_rows(fit._posterior.spec)]).to_dict(
+        "list"
     )
-    return {"row": found, "mean": 1 - row_draws(fit, True)[:, found].mean(axis=0)}
 
 
 def summarize(draws: Floats, prob: float, interval: str = "eti") -> dict[str, Floats]:

@@ -1,4 +1,4 @@
-# lavaan objects at one draw, for ppmc() and for lavaan's other standardizations.
+# lavaan objects at one draw, for ppmc().
 
 # A function from one draw of our rows to the lavaan object with those in its table and model.
 # Its other slots still describe the posterior means.

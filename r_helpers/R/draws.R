@@ -1,6 +1,6 @@
 # Every row of the table, as (draw, row), one chain after another.
-row_draws <- function(object, standardized = FALSE) {
-  ask(object, "row_draws", standardized = standardized)
+row_draws <- function(object, standardized = FALSE, cov.std = TRUE) {
+  ask(object, "row_draws", standardized = standardized, cov_std = cov.std)
 }
 
 table_rows <- function(object) remembered(object, "rows", as_table(ask(object, "rows")))
@@ -21,8 +21,10 @@ as_mcmc_list <- function(draws, n_chains) {
 as.matrix.lavbridge <- function(x, standardized = FALSE, ...) {
   no_other_arguments("as.matrix", ...)
   rows <- table_rows(x)
-  kept <- reported_rows(rows)
-  draws <- row_draws(x, flag(standardized))[, kept, drop = FALSE]
+  standardized <- standardization(standardized)
+  drawn <- unlist(ask(x, "drawn_rows", standardized = standardized))
+  kept <- drawn[order(rows$op[drawn] == ":=")]
+  draws <- row_draws(x, standardized)[, kept, drop = FALSE]
   structure(draws, dimnames = list(NULL, rows$name[kept]))
 }
 

@@ -1,8 +1,10 @@
 # Python's parameters(), with each row's name and block.
-posterior_table <- function(object, standardized = FALSE, prob = 0.95, interval = "eti") {
-  key <- paste("table", standardized, deparse1(prob), interval)
+posterior_table <- function(object, standardized = FALSE, prob = 0.95, interval = "eti",
+                            cov.std = TRUE) {
+  key <- paste("table", standardized, deparse1(prob), interval, cov.std)
   remembered(object, key, as_table(ask(
-    object, "parameters", standardized = standardized, prob = prob, interval = interval
+    object, "parameters", standardized = standardized, prob = prob, interval = interval,
+    cov_std = cov.std
   )))
 }
 
@@ -68,35 +70,33 @@ posterior_estimates <- function(object, se = TRUE, ..., ci = TRUE, level = 0.95,
   result <- with_standardized(result, object, standardized)
   defined <- table$op == ":="
   kept <- ifelse(defined, !flag(remove.def), table$free | !flag(remove.nonfree))
-  lavaan_frame(rbind(result[kept, ], if (flag(rsquare)) r_square_rows(result, object)))
+  lavaan_frame(rbind(result[kept, ], if (flag(rsquare)) r_square_rows(result, object, level)))
 }
 
-# std.all is a mean over the draws. lavaan gives the other two, at the posterior means.
+# A column of posterior means for each type.
 with_standardized <- function(result, object, types) {
   if (!is.character(types)) {
     usual <- c("std.lv", "std.all", if (any(table_rows(object)$exogenous)) "std.nox")
-    types <- if (flag(types, "standardized")) if (suits_lavaan(object)) usual else "std.all"
+    types <- if (flag(types, "standardized")) usual
   }
   for (type in types) {
     type <- one_of(type, standardizations, "standardized")
-    result[[type]] <- if (type == "std.all") {
-      posterior_table(object, TRUE)$mean
-    } else {
-      standardized_by_lavaan(as_lavaan(object), table_rows(object), type)
-    }
+    result[[type]] <- posterior_table(object, type)$mean
   }
   result
 }
 
 # A row for each dependent variable, in the columns of `like`.
-r_square_rows <- function(like, object) {
-  found <- ask(object, "r_squares")
-  rows <- like[found$row + 1, ]
+r_square_rows <- function(like, object, prob, interval = "eti") {
+  found <- lapply(ask(object, "r_squared", prob = prob, interval = interval), unlist)
+  rows <- like[as.integer(found$row), ]
   blank <- setdiff(names(rows), c("lhs", "rhs", "block", "group", "level"))
   rows[blank] <- lapply(rows[blank], function(x) {
     rep(if (is.character(x)) "" else NA, length(x))
   })
   rows$op[] <- "r2"
-  rows$est <- found$mean
+  columns <- c(est = "mean", se = "sd", Post.SD = "sd", Pri.SD = "sd", ci.lower = "lower",
+               pi.lower = "lower", ci.upper = "upper", pi.upper = "upper")
+  for (name in intersect(names(columns), names(rows))) rows[[name]] <- as.numeric(found[[columns[[name]]]])
   rows
 }

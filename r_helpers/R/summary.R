@@ -18,16 +18,20 @@ print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, esti
                   exo = as.integer(table$exogenous), est = table$mean)
   result[[if (object$about$prior_only) "Pri.SD" else "Post.SD"]] <- table$sd
   if (flag(ci)) result[c("pi.lower", "pi.upper")] <- table[c("lower", "upper")]
-  if (flag(standardized) || flag(std.nox)) {
-    types <- c(if (suits_lavaan(object)) "std.lv", if (std.nox) "std.nox" else "std.all")
-    result <- with_standardized(result, object, types)
+  type <- standardization(standardized)
+  if (flag(std.nox)) type <- "std.nox" else if (isTRUE(type)) type <- "std.all"
+  if (is.character(type)) {
+    result <- with_standardized(result, object, union("std.lv", type))
+    ends <- posterior_table(object, type, level, interval)
+    ends[ends$sd %in% 0, c("lower", "upper")] <- NA
+    if (ci) result[c("std.lower", "std.upper")] <- ends[c("lower", "upper")]
   }
   if (flag(psrf)) result$Rhat <- table$rhat
   if (flag(neff)) result$neff <- table$ess_bulk
   if (flag(priors)) result$prior <- table$prior
   if (flag(postmedian)) result$Post.Med <- table$median
   if (flag(postmode)) result$Post.Mode <- python("modes", draws = row_draws(object))
-  if (flag(rsquare)) result <- rbind(result, r_square_rows(result, object))
+  if (flag(rsquare)) result <- rbind(result, r_square_rows(result, object, level, interval))
 
   # Without the header, a fit must still say that it did not converge, or that it shows medians.
   if (flag(header) || !object$about$converged || object$about$has_ratios) print(object)
@@ -46,9 +50,10 @@ print_summary <- function(object, ..., header = TRUE, fit.measures = FALSE, esti
 print_estimates <- function(result, object, nd) {
   constant <- result[[if (object$about$prior_only) "Pri.SD" else "Post.SD"]] %in% c(0, NA)
   spreads <- c("Post.SD", "Pri.SD", "pi.lower", "pi.upper", "Rhat", "neff", "Post.Med", "Post.Mode")
-  for (name in intersect(names(result), spreads)) {
+  for (name in intersect(names(result), c(spreads, "std.lower", "std.upper"))) {
     text <- formatC(result[[name]], digits = if (name == "neff") 0 else nd, format = "f")
-    result[[name]] <- formatC(ifelse(constant | is.na(result[[name]]), "", text), width = max(8, nd + 5))
+    empty <- (constant & name %in% spreads) | is.na(result[[name]])
+    result[[name]] <- formatC(ifelse(empty, "", text), width = max(8, nd + 5))
   }
   if (!is.null(result$prior)) result$prior <- format(paste0(" ", result$prior), justify = "right")
   # R would break each table in two at the console's width, away from the rows' names.

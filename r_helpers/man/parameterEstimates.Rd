@@ -23,8 +23,8 @@ standardizedPosterior(object, ...)
     \code{rsquare} and \code{remove.nonfree}; the other two \code{type} and \code{cov.std}.}
 }
 \details{
-  Any standardization but \code{"std.all"} calls lavaan once a draw, which takes some seconds. The
-  columns \code{std.lv} and \code{std.nox} of \code{parameterEstimates} are taken at the posterior
-  means instead.
+  Standardized values and R-squares are computed for each draw. A defined parameter is divided by its
+  unit as a whole. Where it has none, as a difference of two predictors' slopes has none, it is
+  \code{NaN}, and a warning gives the reason.
 }
 \value{A data frame. \code{standardizedPosterior} gives a matrix with a row for each draw.}

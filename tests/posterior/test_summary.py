@@ -57,9 +57,14 @@ def test_a_line_holds_its_rows_numbers(fit, title, name, key):
         for std in (False, True)
     )
     cells = line_of(fit.summary(True, 0.8, "hdi"), title, name)
-    expected = [*plain[["mean", "sd", "lower", "upper", "rhat"]], standardized["mean"]]
-    assert [float(cell) for cell in (*cells[:5], cells[6])] == pytest.approx(expected, abs=5.1e-4)
-    assert "".join(cells[7:]) == plain["prior"]
+    numbers = ["mean", "sd", "lower", "upper", "rhat"]
+    varying = numbers if standardized["sd"] else ["mean"]
+    at = 6 if standardized["sd"] else 1
+    shown = [float(cell) for cell in (*cells[: len(varying)], cells[at])]
+    assert shown == pytest.approx([*standardized[varying], plain["mean"]], abs=5.1e-4)
+    assert "".join(cells[at + 1 :]) == plain["prior"]
+    raw = line_of(fit.summary(False, 0.8, "hdi"), title, name)
+    assert [float(cell) for cell in raw[:5]] == pytest.approx(list(plain[numbers]), abs=5.1e-4)
 
 
 def test_fixed_rows_show_a_value_and_covariates_moments_nothing(fit):

@@ -2,17 +2,26 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from lavbridge.arrays import Bools, Floats
-from lavbridge.errors import ModelError, suggestion
-from lavbridge.model.expressions import evaluate, parse
+from lavbridge.errors import ModelError, listing, suggestion
+from lavbridge.model.expressions import Tree, evaluate, names_in, parse
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.dimensions import rows_named, takes_a_value
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.standardize import (
+    Standardization,
+    Standardized,
+    scaled_variables,
+    standardization,
+    unitless,
+)
 from lavbridge.posterior.tables import summarize
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -26,7 +35,7 @@ _ROW_NAME = re.compile(
 def hypothesis(
     posterior: Posterior,
     statements: str | Iterable[str],
-    standardized: bool = False,
+    standardized: Standardized = False,
     prob: float = 0.95,
     interval: str = "eti",
 ) -> pd.DataFrame:
@@ -39,8 +48,9 @@ def hypothesis(
     ]
     if not texts:
         raise ModelError('The hypothesis is empty. Write one such as "a > b".')
-    values, rows = posterior.reported(standardized), _row_of_name(posterior.spec)
-    results = [_judge(text, _quoted(text), values, rows) for text in texts]
+    results = [
+        _judge(text, _quoted(text), partial(_side, posterior, standardized, text)) for text in texts
+    ]
     holds = np.stack([result[0] for result in results], axis=2).astype(float)
     share = holds.mean(axis=(0, 1))
     with np.errstate(divide="ignore"):
@@ -63,15 +73,50 @@ def _row_of_name(spec: Spec) -> dict[str, int]:
     return rows
 
 
-def _judge(text: str, part: str, values: Floats, rows: Mapping[str, int]) -> tuple[Bools, Floats]:
+def _side(posterior: Posterior, standardized: Standardized, text: str, tree: Tree) -> Floats:
+    """The draws of one side of a comparison."""
+    values, rows = posterior.reported(standardized), _row_of_name(posterior.spec)
+    for name in names_in(tree):
+        if name not in rows:
+            raise ModelError(
+                f"The hypothesis {text!r} uses {name!r}, which is no label or parameter.{suggestion(name, rows)}"
+            )
+    if how := standardization(standardized):
+        _check_standardized(posterior, how, text, tree)
+    with np.errstate(all="ignore"):
+        draws = evaluate(tree, lambda name: values[..., rows[name]])
+    return np.broadcast_to(draws, values.shape[:2])
+
+
+def _check_standardized(posterior: Posterior, how: Standardization, text: str, tree: Tree) -> None:
+    """Refuse arithmetic on standardized rows that would not mean what it does on raw ones."""
+    spec, values, rows = posterior.spec, posterior.reported(how), _row_of_name(posterior.spec)
+    reasons = unitless(spec, how)
+    for name in names_in(tree):
+        if name in reasons:
+            raise ModelError(reasons[name])
+        tied = rows_named(spec, name) if name in spec.relations.row_named else []
+        if not all(np.allclose(values[..., k], values[..., tied[0]]) for k in tied[1:]):
+            raise ModelError(
+                f"The hypothesis {text!r} uses {name!r}, whose rows differ once standardized. "
+                f"Name one of {listing(spec.rows[k].name for k in tied)}."
+            )
+    if takes_a_value(tree, lambda name: spec.rows[rows[name]], scaled_variables(spec, how)):
+        raise ModelError(
+            f"The hypothesis {text!r} takes standardized slopes at a predictor's raw value. "
+            "Define that quantity with := in the model, which is standardized as a whole."
+        )
+
+
+def _judge(text: str, part: str, draws_of: Callable[[Tree], Floats]) -> tuple[Bools, Floats]:
     """Whether a part of a statement holds in each draw, and the difference if it is one comparison."""
     while re.fullmatch(r"\(_+\)", _masked(part := part.strip())):
         part = part[1:-1]
     for separator, join in ((r"\|\|?", np.any), ("&&?", np.all)):
         if len(pieces := _split(separator, part)[::2]) > 1:
-            holds = join([_judge(text, piece, values, rows)[0] for piece in pieces], axis=0)
+            holds = join([_judge(text, piece, draws_of)[0] for piece in pieces], axis=0)
             return holds, np.full(holds.shape, np.nan)
-    return _compare(text, part, values, rows)
+    return _compare(text, part, draws_of)
 
 
 def _masked(text: str) -> str:
@@ -98,7 +143,7 @@ def _quoted(text: str) -> str:
     return _ROW_NAME.sub(lambda m: m[0] if m[0][0] == "`" else f"`{''.join(m[0].split())}`", text)
 
 
-def _compare(text: str, part: str, values: Floats, rows: Mapping[str, int]) -> tuple[Bools, Floats]:
+def _compare(text: str, part: str, draws_of: Callable[[Tree], Floats]) -> tuple[Bools, Floats]:
     pieces = _split(r"[<>=!]=|[<>=]", part)
     if len(pieces) == 1:
         raise ModelError(f'The hypothesis {text!r} needs a comparison with < or >, as in "a > b".')
@@ -107,19 +152,7 @@ def _compare(text: str, part: str, values: Floats, rows: Mapping[str, int]) -> t
             f"The hypothesis {text!r} is an exact equality, which has no posterior probability. State a "
             'tolerance, as in "abs(a - b) < 0.1", or fit the model with the equality and use compare().'
         )
-
-    def value_of(name: str) -> Floats:
-        if name not in rows:
-            raise ModelError(
-                f"The hypothesis {text!r} uses {name!r}, which is no label or parameter.{suggestion(name, rows)}"
-            )
-        return values[..., rows[name]]
-
-    with np.errstate(all="ignore"):
-        sides = [
-            np.broadcast_to(evaluate(parse(side), value_of), values.shape[:2])
-            for side in pieces[::2]
-        ]
+    sides = [draws_of(parse(side)) for side in pieces[::2]]
     if np.isnan(sides).any():
         raise ModelError(
             f"The hypothesis {text!r} is undefined in some draws, as log(x) is for x < 0."

@@ -8,10 +8,10 @@ from lavbridge.density.values import evaluate
 from lavbridge.errors import ModelError
 from lavbridge.model.limits import find_neighbours
 from lavbridge.model.table import Role
-from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.draws import Posterior, varies
 from lavbridge.posterior.measures.covariates import covariate_rows
 from lavbridge.posterior.measures.likelihood import totals
-from lavbridge.posterior.tables import varies
+from lavbridge.posterior.standardize import Standardized, warn_of_unitless
 
 _POWERS, _THRESHOLD, _FEWEST_DRAWS = (0.99, 1.01), 0.05, 100
 
@@ -38,11 +38,12 @@ def stated_log_prior(posterior: Posterior) -> Floats:
     return density
 
 
-def sensitivity(posterior: Posterior, standardized: bool = False) -> pd.DataFrame:
-    """ArviZ's two sensitivities for each free row and each `:=`, and what they suggest."""
+def sensitivity(posterior: Posterior, standardized: Standardized = False) -> pd.DataFrame:
+    """ArviZ's two sensitivities for each row that has draws, and what they suggest."""
     posterior.require_posterior("sensitivity()")
     spec = posterior.spec
-    rows = np.setdiff1d(spec.reported, covariate_rows(spec)).tolist()
+    rows = np.setdiff1d(posterior.drawn_rows(standardized), covariate_rows(spec)).tolist()
+    warn_of_unitless(spec, standardized)
     each = [_to_prior_and_likelihood(part, rows, standardized) for part in posterior.parts]
     to_prior, to_likelihood = np.mean(each, axis=0)
     diagnosis = np.where(
@@ -59,7 +60,7 @@ def sensitivity(posterior: Posterior, standardized: bool = False) -> pd.DataFram
 
 
 def _to_prior_and_likelihood(
-    posterior: Posterior, rows: list[int], standardized: bool
+    posterior: Posterior, rows: list[int], standardized: Standardized
 ) -> tuple[Floats, Floats]:
     likelihood = totals(posterior)
     if likelihood.draws.size < _FEWEST_DRAWS:

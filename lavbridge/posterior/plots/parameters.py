@@ -12,31 +12,34 @@ from lavbridge.backends.choose import sample_prior
 from lavbridge.backends.settings import checked_settings
 from lavbridge.errors import ModelError
 from lavbridge.posterior.beside_lavaan import compare_lavaan
-from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.draws import Posterior, varies
 from lavbridge.posterior.plots.canvas import GREY, density, grid, legend, styled
 from lavbridge.posterior.plots.intervals import interval_plot
 from lavbridge.posterior.plots.selection import Names, chosen_rows, distinct_rows, section
-from lavbridge.posterior.tables import plotted, varies
+from lavbridge.posterior.standardize import Standardized, standardization, warn_of_unitless
+from lavbridge.posterior.tables import plotted
 
 _TRACES, _DENSITIES = 8, 30  # how many to show unless parameters are named
 _PRIOR_DRAWS = 2500  # a chain
 
 
 @styled()
-def plot_trace(posterior: Posterior, names: Names, standardized: bool) -> Figure:
+def plot_trace(posterior: Posterior, names: Names, standardized: Standardized) -> Figure:
     """Each chain's density and trace, by default for the parameters with the smallest bulk ESS."""
     import arviz_plots
     from arviz_base import from_dict, rc_context
 
     spec, sample, values = posterior.spec, posterior.sample, posterior.reported(standardized)
     drawn = varies(values) & np.isfinite(values).all(axis=(0, 1))
-    rows = [k for k in distinct_rows(spec, names) if drawn[k]]
+    rows = [k for k in distinct_rows(posterior, names, standardized) if drawn[k]]
+    warn_of_unitless(spec, standardized)
     if not rows:
         raise ModelError("There is no trace to plot: these parameters do not vary.")
     title = ""
     if names is None and len(rows) > _TRACES:
         title = f"The {_TRACES} of {len(rows)} parameters with the smallest effective sample size"
-        rows = sorted(sorted(rows, key=lambda k: sample.diagnostics.ess_bulk[k])[:_TRACES])
+        ess = posterior.diagnose(values[..., rows]).ess_bulk
+        rows = sorted(rows[j] for j in np.argsort(ess, kind="stable")[:_TRACES])
     groups = {"posterior": {spec.rows[k].name: values[..., k] for k in rows}}
     if "diverging" in sample.statistics:
         groups["sample_stats"] = {"diverging": sample.statistics["diverging"].astype(bool)}
@@ -61,34 +64,37 @@ def plot_trace(posterior: Posterior, names: Names, standardized: bool) -> Figure
 
 
 def _intervals(
-    posterior: Posterior, rows: list[int], standardized: bool, prob: float
+    posterior: Posterior, rows: list[int], standardized: Standardized, prob: float
 ) -> pd.DataFrame:
     table = [posterior.spec.rows[k] for k in rows]
     index = pd.MultiIndex.from_arrays(
         [[section(posterior.spec, r) for r in table], [r.name for r in table]]
     )
     summary = plotted(posterior, standardized, prob)
+    warn_of_unitless(posterior.spec, standardized)
     return pd.DataFrame(summary).iloc[rows].set_axis(index)
 
 
 @styled()
 def plot_forest(
-    posteriors: Mapping[str, Posterior], names: Names, standardized: bool, prob: float
+    posteriors: Mapping[str, Posterior], names: Names, standardized: Standardized, prob: float
 ) -> Figure:
     """Means and intervals from one fit, or from several side by side, matched by name."""
-    chosen = chosen_rows([posterior.spec for posterior in posteriors.values()], names)
+    chosen = chosen_rows(list(posteriors.values()), names, standardized)
     series = {
         label: _intervals(posterior, rows, standardized, prob)
         for (label, posterior), rows in zip(posteriors.items(), chosen, strict=True)
     }
-    title = f"Means and {100 * prob:g}% intervals" + ", standardized" * standardized
+    title = f"Means and {100 * prob:g}% intervals"
+    if how := standardization(standardized):
+        title += f", standardized ({how.type})"
     return interval_plot(series, title)
 
 
 @styled()
 def plot_lavaan(posterior: Posterior, names: Names, prob: float) -> Figure:
     """Our intervals beside lavaan's normal-theory ones."""
-    spec, rows = posterior.spec, chosen_rows([posterior.spec], names)[0]
+    spec, rows = posterior.spec, chosen_rows([posterior], names)[0]
     ours = _intervals(posterior, rows, False, prob)
     table = compare_lavaan(posterior).set_axis(spec.reported).loc[rows].set_axis(ours.index)
     if table["lavaan_est"].isna().all():
@@ -100,11 +106,12 @@ def plot_lavaan(posterior: Posterior, names: Names, prob: float) -> Figure:
 
 
 @styled()
-def plot_prior_posterior(posterior: Posterior, names: Names, standardized: bool) -> Figure:
+def plot_prior_posterior(posterior: Posterior, names: Names, standardized: Standardized) -> Figure:
     """Both densities, to one scale, in a window around the posterior."""
     if posterior.sample.prior_only:
         raise ModelError("This fit has only the prior. Use plot_forest(), or sample the posterior.")
-    spec, rows, title = posterior.spec, distinct_rows(posterior.spec, names), ""
+    spec, rows, title = posterior.spec, distinct_rows(posterior, names, standardized), ""
+    warn_of_unitless(spec, standardized)
     if names is None and len(rows) > _DENSITIES:
         rows, title = rows[:_DENSITIES], f"The first {_DENSITIES} of {len(rows)} parameters"
     settings = checked_settings(draws=_PRIOR_DRAWS, seed=posterior.sample.seed, progress=False)

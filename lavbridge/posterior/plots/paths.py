@@ -15,6 +15,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
 from lavbridge.posterior.plots.layout import Arc, render
 from lavbridge.posterior.plots.selection import chosen_group
+from lavbridge.posterior.standardize import Standardized
 from lavbridge.posterior.tables import plotted
 
 if TYPE_CHECKING:
@@ -24,13 +25,13 @@ _FONT, _INK, _FAINT, _ARC = "Helvetica", "#33414e", "#a3abb3", "#3d74a6"
 _DPI, _MOST_INCHES = 192, 40
 
 
-def svg(posterior: Posterior, standardized: bool = True, group: Any = None) -> str:
+def svg(posterior: Posterior, standardized: Standardized = True, group: Any = None) -> str:
     """The diagram as an <svg> element."""
     text = render(*diagram(posterior, standardized, group), "svg").decode()
     return text[text.index("<svg") :]
 
 
-def plot_paths(posterior: Posterior, standardized: bool, group: Any) -> Figure:
+def plot_paths(posterior: Posterior, standardized: Standardized, group: Any) -> Figure:
     """The diagram as an image in a figure of its own size."""
     import matplotlib.pyplot as plt
 
@@ -45,7 +46,7 @@ def plot_paths(posterior: Posterior, standardized: bool, group: Any) -> Figure:
 
 
 def diagram(
-    posterior: Posterior, standardized: bool, group: Any
+    posterior: Posterior, standardized: Standardized, group: Any
 ) -> tuple[graphviz.Digraph, list[Arc]]:
     """One group's paths and covariances, with each variable's residual variance under its name."""
     posterior.family.require(Trait.PATHS, "A path diagram", "Use plot_forest().")

@@ -9,8 +9,10 @@ from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.data import label_text
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Row
+from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import SECTIONS
+from lavbridge.posterior.standardize import Standardized
 
 type Names = str | Sequence[str] | None
 
@@ -29,35 +31,38 @@ def as_list(names: Any) -> list[Any]:
     return found
 
 
-def matching(spec: Spec, name: str) -> list[int]:
-    """The reported rows with this name, label or operator."""
+def matching(spec: Spec, rows: list[int], name: str) -> list[int]:
+    """Those of some rows that have this name, label or operator."""
     key = "".join(str(name).split())
-    rows = [(k, spec.rows[k]) for k in spec.reported]
-    return [k for k, row in rows if key and key in (row.name, row.label, row.op)]
+    return [k for k in rows if key and key in ((row := spec.rows[k]).name, row.label, row.op)]
 
 
-def chosen_rows(specs: Sequence[Spec], names: Names) -> list[list[int]]:
-    """For each model, the rows that some names pick. Each name must pick a row in some model."""
+def chosen_rows(
+    posteriors: Sequence[Posterior], names: Names, standardized: Standardized = False
+) -> list[list[int]]:
+    """For each fit, the drawn rows that some names pick. Each name must pick a row in some fit."""
+    drawn = [(posterior.spec, posterior.drawn_rows(standardized)) for posterior in posteriors]
     if names is None:
-        return [spec.reported for spec in specs]
+        return [rows for _, rows in drawn]
     for name in as_list(names):
-        if not any(matching(spec, name) for spec in specs):
-            known = [spec.rows[k].name for spec in specs for k in spec.reported]
+        if not any(matching(spec, rows, name) for spec, rows in drawn):
+            known = [spec.rows[k].name for spec, rows in drawn for k in rows]
             raise ModelError(
                 f"No free parameter has the name, label or operator {name!r}."
                 + suggestion(name, known)
             )
     return [
-        list(dict.fromkeys(k for name in as_list(names) for k in matching(spec, name)))
-        for spec in specs
+        list(dict.fromkeys(k for name in as_list(names) for k in matching(spec, rows, name)))
+        for spec, rows in drawn
     ]
 
 
-def distinct_rows(spec: Spec, names: Names) -> list[int]:
-    """The chosen rows, with one for each set of tied rows."""
+def distinct_rows(posterior: Posterior, names: Names, standardized: Standardized) -> list[int]:
+    """The chosen rows, with one for each set of tied rows. Standardizing undoes ties."""
     first: dict[int, int] = {}
-    for k in chosen_rows([spec], names)[0]:
-        first.setdefault(spec.relations.leader.get(k, k), k)
+    leader = {} if standardized else posterior.spec.relations.leader
+    for k in chosen_rows([posterior], names, standardized)[0]:
+        first.setdefault(leader.get(k, k), k)
     return list(first.values())
 
 

@@ -47,13 +47,20 @@ test_that("standardized draws are lavaan's solution at each draw", {
 })
 
 test_that("summary prints blavaan's columns and returns its table", {
+  summary_table <- function(...) summary(two_factors, header = FALSE, estimates = FALSE, ...)
   text <- printed(table <- summary(
     two_factors,
     standardized = TRUE, rsquare = TRUE, neff = TRUE, postmedian = TRUE, postmode = TRUE, hpd = TRUE
   ))
   expect_match(text, "^lavbridge posterior: converged")
-  expect_match(text, "Estimate +Post.SD +pi.lower +pi.upper +Std.lv +Std.all +Rhat +neff +Prior")
+  expect_match(text, "Estimate +Post.SD +pi.lower +pi.upper +Std.lv +Std.all +std.lower +std.upper +Rhat +neff +Prior")
   expect_no_match(text, "NA")
+  solution <- standardizedSolution(two_factors)
+  expect_equal(summary_table(standardized = TRUE)$std.lower[1:6], solution$ci.lower[1:6])
+  marker <- as.matrix(two_factors, standardized = "std.lv")[, "visual=~x1"]
+  expect_equal(marker, sqrt(as.matrix(two_factors)[, "visual~~visual"]))
+  expect_equal(summary_table(standardized = "std.lv")$std.upper[1], quantile(marker, 0.975, names = FALSE))
+  expect_error(summary(two_factors, standardized = "std"), "std.nox")
   expect_equal(table$pi.lower[2], blavInspect(two_factors, "hpd")[["a", "lower"]])
   expect_equal(table$Post.Mode[2], table$est[2], tolerance = 0.1)
   r2 <- table[table$op == "r2", ]

@@ -10,6 +10,7 @@ from lavbridge.posterior.beside_lavaan import compare_lavaan
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS, Trait
 from lavbridge.posterior.files.report.blocks import Block, Text, table
+from lavbridge.posterior.standardize import unitless
 from lavbridge.posterior.tables import derived, medians_note, parameters, summarize, with_medians
 
 INTERVAL = {"mean": "Mean", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
@@ -39,6 +40,8 @@ def estimates(posterior: Posterior) -> Iterator[Block]:
         "an interval was fixed, not estimated."
     )
     if note := medians_note(posterior):
+        yield Text(note, "aside")
+    for note in unitless(posterior.spec, "standardized" in columns).values():
         yield Text(note, "aside")
     if Trait.NORMAL in posterior.family.traits and not posterior.sample.prior_only:
         theirs, remarks = _lavaans(posterior)
