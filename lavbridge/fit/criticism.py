@@ -135,6 +135,4 @@ def compare(fits: Mapping[Any, Criticism], bayes_factors: bool | None = None) ->
     ):
         raise ModelError('compare() takes fits by name, as in {"one": fit_1, "two": fit_2}.')
     posteriors: dict[Hashable, Posterior] = {name: fit._posterior for name, fit in fits.items()}
-    if bayes_factors is not None:
-        bayes_factors = switch("bayes_factors", bayes_factors)
     return comparison.compare(posteriors, bayes_factors)

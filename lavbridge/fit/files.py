@@ -3,7 +3,6 @@
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files import netcdf, rds
 from lavbridge.posterior.files.atomic import PathLike, writable, write_files
-from lavbridge.switches import switch
 
 
 class Files:
@@ -17,7 +16,6 @@ class Files:
         The file holds the rows of the model's variables. With `include_data=False` it holds only
         their counts, means and covariances.
         """
-        include_data = switch("include_data", include_data)
         write_files({path: netcdf.netcdf_bytes(self._posterior, include_data)})
 
     def to_rds(self, path: PathLike) -> None:

@@ -60,11 +60,9 @@ def defined_units(spec: Spec, scaled: Collection[Variable]) -> Mapping[str, Unit
     found = _units(spec, scaled, lambda scale: scale)
     if spec.graph.n_blocks == 1:
         return found
-    # A ratio such as an intraclass correlation is a pure number, though its parts' SDs differ.
+    # A ratio of like quantities, such as an intraclass correlation, is a pure number in any blocks.
     pooled = _units(spec, scaled, lambda scale: scale._replace(block=0))
-    return found | {
-        name: _PURE for name in found if isinstance(found[name], NoUnit) and pooled[name] == _PURE
-    }
+    return found | {name: _PURE for name in found if pooled[name] == _PURE}
 
 
 def takes_a_value(tree: Tree, row_of: Callable[[str], Row], scaled: Collection[Variable]) -> bool:

@@ -48,7 +48,7 @@ REFUSED = {
     "t": NO_LAVAAN | {"classes", "irt"},
     "classes": NO_LAVAAN | NO_FACTOR | NO_SCORES,
     "factor mixture": NO_LAVAAN | {"irt"},
-    "cdm": NO_LAVAAN | NO_FACTOR | {"classes", "plot_paths", "paths_svg", "matrices"},
+    "cdm": NO_LAVAAN | NO_FACTOR | {"classes", "plot_paths", "paths_svg", "matrices", "r_squared"},
     "imputed": {"to_r", "icc", "irt", "classes", "fit_indices", "margloglik"},
     "moments": {"icc", "irt", "classes", "loo", "log_likelihood", "simulate", "impute", "predict"}
     | {"ppmc", "plot_ppmc", *NO_SCORES},
@@ -123,7 +123,9 @@ def test_every_method_answers_or_refuses(name, tmp_path, monkeypatch):
         except lb.LavbridgeError:
             refused.add(method)
         else:
-            if isinstance(found, pd.DataFrame) and "mean" in found:
+            if (name, method) == ("classes", "r_squared"):
+                assert found.empty  # that model has no paths
+            elif isinstance(found, pd.DataFrame) and "mean" in found:
                 assert np.isfinite(found["mean"]).any(), method
     plt.close("all")
     assert refused == REFUSED[name]

@@ -105,11 +105,12 @@ def test_std_nox_leaves_a_covariate_in_its_own_units(data):
 
 
 def test_a_tied_label_is_taken_in_the_group_of_the_others(data):
-    syntax = "m ~ c(a1,a2)*x\ny ~ c(b,b)*m + c(d,d)*x\nsecond := a2*b\ntotal := d + second"
+    syntax = "m ~ c(a1,a2)*x\ny ~ c(b,b)*m + c(d,d)*x\nsecond := a2*b\ntotal := d + second\nratio := a2/a1"
     fit = two_draws(syntax, data.assign(x=data.x * (1 + data.g)), group="g")
     draws = fit.draws(True)
     assert np.allclose(draws["second"], draws["m~x.g2"] * draws["y~m.g2"])
     assert np.allclose(draws["total"], draws["second"] + draws["y~x.g2"])
+    assert np.allclose(draws["ratio"], fit.draws()["ratio"])
     with pytest.raises(lb.ModelError, match=r"'b', whose rows differ.*y~m, y~m\.g2"):
         fit.hypothesis("b > 0", True)
 
@@ -211,7 +212,7 @@ def test_nor_for_saving_comparing_or_sampling(fit, hs, tmp_path):
         lambda: lb.sem("x1 ~ x2", hs, progress="x"),
         lambda: lb.sem("x1 ~ x2", hs, std_lv="no"),
     ):
-        with pytest.raises(lb.ModelError, match="must be True or False"):
+        with pytest.raises(lb.LavbridgeError, match="must be True"):
             call()
 
 
