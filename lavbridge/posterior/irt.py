@@ -56,8 +56,10 @@ def irt(
     shape = (*values.shape[:2], spec.graph.n_blocks, len(spec.graph.nodes))
     mean, sd = np.zeros(shape), np.ones(shape)
     if standardized:
-        each = [_factor_units(part.spec, part.oriented, items) for part in posterior.parts]
-        mean, sd = np.concatenate(each, axis=1)
+        units = posterior.stack(
+            lambda part: np.stack(_factor_units(part.spec, part.oriented, items), axis=-1)
+        )
+        mean, sd = np.moveaxis(units, -1, 0)
     about, draws = [], []
     for item in items:
         nodes, loadings = list(item.loadings), values[..., list(item.loadings.values())]

@@ -1,6 +1,6 @@
-"""One posterior from the fits to several imputed data sets: the mixture of their draws."""
+"""One posterior from the fits to several imputed data sets, by Rubin's rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,11 +11,15 @@ from lavbridge.backends.sampler import Sample, diagnose_rows
 from lavbridge.density.orientation import aligned
 from lavbridge.diagnostics import Diagnostics, diagnose, monte_carlo_error
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.rubin import widened_parameters
 
 
 @dataclass(frozen=True, eq=False)
 class Pooled(Posterior):
-    """The chains of one imputation after another. Its spec is the first's, without the rows."""
+    """The chains of one imputation after another. Its spec is the first's, without the rows.
+
+    Its own draws are widened by Rubin's rules. Its `parts` keep theirs, which go with their data.
+    """
 
     imputations: tuple[Posterior, ...]
 
@@ -28,6 +32,19 @@ class Pooled(Posterior):
     def _parts(self) -> tuple[Posterior, ...]:
         first, *others = self.imputations
         return first, *(replace(part, like=first) for part in others)
+
+    @cached_property
+    def widened(self) -> tuple[Posterior, ...]:
+        """Each imputation's model with its share of the pooled draws."""
+        chains = np.split(self.sample.parameters, len(self.parts))
+        return tuple(
+            replace(part, sample=replace(part.sample, parameters=own), like=self.parts[0])
+            for part, own in zip(self.parts, chains, strict=True)
+        )
+
+    def stack(self, function: Callable[[Posterior], Floats]) -> Floats:
+        """At the pooled draws."""
+        return np.concatenate([function(part) for part in self.widened])
 
     @cached_property
     def shares(self) -> tuple[Posterior, ...]:
@@ -45,12 +62,8 @@ class Pooled(Posterior):
         return self.stack(lambda part: part.oriented)
 
     @cached_property
-    def _standardized(self) -> Floats:
-        return self.stack(lambda part: part.reported(True))
-
-    @cached_property
     def _unstandardized(self) -> Floats:
-        same = all(part.reported() is part.values for part in self.parts)
+        same = all(part.reported() is part.values for part in self.widened)
         return self.values if same else self.stack(lambda part: part.reported())
 
     def diagnose(self, draws: Floats) -> Diagnostics:
@@ -73,6 +86,9 @@ def pool(parts: Sequence[Posterior], seed: int) -> Posterior:
     length = min(part.sample.parameters.shape[1] for part in parts)
     parts = [_thinned(_like(part, parts[0]), length) for part in parts]
     spec, sample = parts[0].spec, stacked([part.sample for part in parts], seed)
+    if not sample.prior_only:
+        parameters = widened_parameters(Posterior(spec, sample), parts)
+        sample = replace(sample, parameters=np.concatenate(parameters))
     return Pooled(replace(spec, data=replace(spec.data, cases=None)), sample, tuple(parts))
 
 

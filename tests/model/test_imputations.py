@@ -6,6 +6,7 @@ import pytest
 
 import lavbridge as lb
 from tests.support.examples import holzinger
+from tests.support.imputed import rubin
 
 ONE = "f =~ x4 + x5 + x6"
 MODEL = f"{ONE}\nx1 ~ b*f\ntwice := 2*b"
@@ -45,10 +46,9 @@ def test_it_follows_rubins_rules(pooled):
     means, variances = (
         pd.DataFrame([f(d) for d in each]) for f in (pd.DataFrame.mean, pd.DataFrame.var)
     )
-    np.testing.assert_allclose(pooled.draws().mean(), means.mean())
-    np.testing.assert_allclose(
-        pooled.draws().var(), variances.mean() + means.var(ddof=0), rtol=1e-3
-    )
+    total, df = rubin(means.to_numpy(), variances.to_numpy())
+    assert (abs(pooled.draws().mean() - means.mean()) < 0.01 * np.sqrt(total)).all()
+    np.testing.assert_allclose(pooled.draws().var(), total * df / (df - 2), rtol=0.015)
 
 
 def test_factors_point_one_way_though_the_first_loading_changes_sign(hs):

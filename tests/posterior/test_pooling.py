@@ -11,6 +11,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import chained
 from lavbridge.posterior.measures import loo, replicated
 from lavbridge.posterior.pooling import pool
+from tests.support.imputed import assert_pooled
 
 NAMES = [f"y{j}" for j in range(6)]
 SYNTAX = "f =~ " + " + ".join(NAMES) + "\nf ~ x"
@@ -43,10 +44,11 @@ def test_tables_pool_and_convergence_is_judged_within(fit, standardized):
     table = fit.parameters(standardized).query("free")
     each = [own.parameters(standardized).query("free") for own in fit.imputations]
     means, sds, rhats = (np.array([own[name] for own in each]) for name in ("mean", "sd", "rhat"))
-    assert table["mean"].to_numpy() == pytest.approx(means.mean(axis=0))
-    assert table["sd"].to_numpy() ** 2 == pytest.approx((sds**2).mean(0) + means.var(0), rel=0.01)
-    assert table["rhat"].to_numpy() == pytest.approx(rhats.max(axis=0))
-    assert (table["mcse"] >= means.std(axis=0, ddof=1) / np.sqrt(M) - 1e-12).all()
+    assert_pooled(table, each)
+    if not standardized:
+        assert table["rhat"].to_numpy() == pytest.approx(rhats.max(axis=0))
+    assert table["rhat"].max() < 1.01
+    assert (table["mcse"] >= 0.9 * means.std(axis=0, ddof=1) / np.sqrt(M)).all()
     assert (means.std(axis=0) > 0.5 * sds.mean(axis=0)).any()
     assert fit.converged
 
@@ -68,7 +70,7 @@ def test_a_mirrored_and_longer_run_is_turned_and_counts_the_same(fit):
         second.sample.parameters.repeat(3, axis=1) * program.flips.signs[0][program.parameters]
     )
     longer = Posterior(second.spec, replace(second.sample, parameters=mirrored, statistics={}))
-    assert np.allclose(pool([first, longer], 1).values, fit._posterior.values[:8])
+    assert np.allclose(pool([first, longer], 1).values, pool([first, second], 1).values)
 
 
 def test_results_on_rows_come_from_each_imputations_own(fit, monkeypatch):

@@ -38,6 +38,7 @@ _STATISTIC = "statistic_"
 _IMPUTATION = re.compile(r"imputation_\d+_")
 _DIMENSIONS = DATA_DIMENSIONS | {
     "values": ("chain", "draw", "row"),
+    "pooled_values": ("chain", "draw", "row"),
     "diagnostics": ("diagnostic", "row"),
 }
 
@@ -94,8 +95,10 @@ def _pack_pooled(posterior: Posterior, include_data: bool) -> tuple[dict[str, An
     """Each imputation as a fit of its own. Its diagnostics are of draws that pooling may have thinned."""
     records: list[dict[str, Any]] = []
     arrays: Arrays = {}
-    for number, part in enumerate(posterior.parts, 1):
+    pooled = np.split(posterior.values[..., posterior.spec.reported], len(posterior.parts))
+    for number, (part, values) in enumerate(zip(posterior.parts, pooled, strict=True), 1):
         record, own = _pack_one(part, include_data)
+        own["pooled_values"] = values
         own["diagnostics"] = np.array(part.sample.diagnostics)[:, part.spec.reported]
         records.append(record)
         arrays |= {f"imputation_{number}_{name}": array for name, array in own.items()}
@@ -146,6 +149,7 @@ def unpack(text: str, arrays: Arrays) -> Posterior:
     if "imputations" not in record:
         return _unpack_one(record, arrays)
     parts: list[LoadedPosterior] = []
+    pooled = []
     for number, own in enumerate(record["imputations"], 1):
         prefix = f"imputation_{number}_"
         names = (name for name in arrays if name.startswith(prefix))
@@ -153,7 +157,11 @@ def unpack(text: str, arrays: Arrays) -> Posterior:
         parts.append(
             _unpack_one(own, own_arrays, parts[0].spec.data.description if parts else None)
         )
+        # Format 2 pooled the imputations' own draws.
+        values = own_arrays.get("pooled_values", own_arrays["values"])
+        pooled.append(_parameters(parts[-1].spec, values, _columns(parts[-1].spec, own)))
     spec, sample = parts[0].spec, stacked([part.sample for part in parts], record["seed"])
+    sample = replace(sample, parameters=np.concatenate(pooled))
     spec = replace(spec, data=changed(spec.data, cases=None))
     return LoadedPooled(spec, sample, tuple(parts), parts[0].versions)
 
@@ -171,12 +179,8 @@ def _unpack_one(
         units_from=units_from,
         saved={row["name"]: parse_prior(row["prior"]) for row in record["rows"] if row["prior"]},
     )
-    saved = {_key(row): column for column, row in enumerate(record["rows"])}
-    rebuilt = {_key(row): k for k, row in zip(spec.reported, _rows(spec), strict=True)}
-    _refuse([key[0] for key in saved.keys() ^ rebuilt.keys()], "rows or priors")
-    column_of = {k: saved[key] for key, k in rebuilt.items()}
-    values = arrays["values"]
-    parameters = np.ascontiguousarray(values[..., [column_of[k] for k in spec.program.parameters]])
+    column_of, values = _columns(spec, record), arrays["values"]
+    parameters = _parameters(spec, values, column_of)
     sample = Sample(
         parameters=parameters,
         statistics={
@@ -195,6 +199,18 @@ def _unpack_one(
     ]
     _refuse(altered, "draws")
     return posterior
+
+
+def _columns(spec: Spec, record: Mapping[str, Any]) -> dict[int, int]:
+    """For each row that has draws, its column in the saved values."""
+    saved = {_key(row): column for column, row in enumerate(record["rows"])}
+    rebuilt = {_key(row): k for k, row in zip(spec.reported, _rows(spec), strict=True)}
+    _refuse([key[0] for key in saved.keys() ^ rebuilt.keys()], "rows or priors")
+    return {k: saved[key] for key, k in rebuilt.items()}
+
+
+def _parameters(spec: Spec, values: np.ndarray, column_of: Mapping[int, int]) -> np.ndarray:
+    return np.ascontiguousarray(values[..., [column_of[k] for k in spec.program.parameters]])
 
 
 def _diagnostics(
