@@ -20,7 +20,10 @@ loo_of <- function(object, ..., draws = NULL, cores = 1, cases = TRUE) {
   )
   loo_result(
     c("psis_loo", "importance_sampling_loo"), pointwise[cases, , drop = FALSE], found$n_draws,
-    diagnostics = list(pareto_k = found$pareto_k[cases], n_eff = rep(NA_real_, nrow(pointwise))), psis_object = NULL
+    diagnostics = list(
+      pareto_k = found$pareto_k[cases], n_eff = rep(NA_real_, nrow(pointwise)), r_eff = found$r_eff[cases]
+    ),
+    psis_object = NULL
   )
 }
 

@@ -31,7 +31,7 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
         loo.warn_of_simulation_error(posterior)
         errors["logl"] = simulation_error(posterior)
     if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
-        loo.warn_of_high_k(posterior, loo.pointwise(posterior, every_k=False))
+        loo.warn_of_high_k(posterior, loo.pointwise(posterior))
     if "p_dic" in found:
         _warn_of_poor_means(posterior, found["p_dic"])
     if "margloglik" in found:
@@ -81,7 +81,7 @@ def _deviances(posterior: Posterior) -> tuple[float, ...]:
 
 
 def _cross_validation(posterior: Posterior) -> tuple[Any, ...]:
-    found = loo.pointwise(posterior, every_k=False)
+    found = loo.pointwise(posterior)
     waic, looic = -2 * (found.lppd - found.variance), -2 * found.elpd
     return (
         *(waic.sum(), found.variance.sum(), loo.standard_error(waic)),

@@ -25,6 +25,7 @@ class Pointwise(NamedTuple):
     lppd: Floats  # the log of the mean likelihood
     variance: Floats  # of the log-likelihood
     n_draws: int
+    r_eff: Floats | None = None  # the likelihood's effective sample size, as a share of the draws
 
     @property
     def p_loo(self) -> float:
@@ -45,15 +46,15 @@ class Pointwise(NamedTuple):
 def pointwise(posterior: Posterior, draws: int | None = None, *, every_k: bool = True) -> Pointwise:
     """From at least `draws` draws if there are as many; by default, from as many as are affordable.
 
-    On large data, cases whose weights are all close to their mean are not smoothed: that would
-    take most of the time and add only a slight bias. Without `every_k`, their k is given as 0.
+    Without `every_k`, large data's cases whose weights are all close to their mean get a k of 0.
     Imputations each have their own, and a case gets the mean and the worst k.
     """
     posterior.require_posterior("Cross-validation")
     each = [_of_one(part, draws, every_k, len(posterior.parts)) for part in posterior.parts]
-    elpd, k, lppd, variance = np.moveaxis(np.array([own[:4] for own in each]), 1, 0)
+    arrays = np.array([(*own[:4], own.r_eff) for own in each])
+    elpd, k, lppd, variance, r_eff = np.moveaxis(arrays, 1, 0)
     n_draws = min(own.n_draws for own in each)
-    return Pointwise(elpd.mean(0), k.max(0), lppd.mean(0), variance.mean(0), n_draws)
+    return Pointwise(elpd.mean(0), k.max(0), lppd.mean(0), variance.mean(0), n_draws, r_eff.mean(0))
 
 
 def _of_one(posterior: Posterior, draws: int | None, every_k: bool, n_parts: int) -> Pointwise:
@@ -70,46 +71,42 @@ def _of_one(posterior: Posterior, draws: int | None, every_k: bool, n_parts: int
 @remembered
 def _pointwise(posterior: Posterior, step: int, every_k: bool, retry: bool) -> Pointwise:
     """With `retry`, cases for which thinned draws were too few are given all."""
-    chosen, place = distinct_cases(posterior.spec)
     n_draws = posterior.values[:, ::step, 0].size
     if n_draws < _FEWEST_DRAWS:
         raise ModelError(f"Cross-validation needs at least {_FEWEST_DRAWS} draws, not {n_draws}.")
-    columns = _columns(posterior, step, slice(None), len(chosen) <= _FEW_CASES, every_k)
+    columns = _columns(posterior, step, slice(None), every_k)
     again = np.flatnonzero(~(columns[1] <= _good_k(n_draws)))
     if retry and step > 1 and 0 < len(again) <= _FEW_CASES and likelihood_of(posterior).is_compiled:
-        columns[:, again] = _columns(posterior, 1, again, True, True)
-    elpd, k, lppd, variance = columns[:, place]
-    return Pointwise(elpd, k, lppd, variance, n_draws)
+        columns[:, again] = _columns(posterior, 1, again, True)
+    elpd, k, lppd, variance, r_eff = columns[:, distinct_cases(posterior.spec)[1]]
+    return Pointwise(elpd, k, lppd, variance, n_draws, r_eff)
 
 
-def _columns(
-    posterior: Posterior, step: int, which: Ints | slice, smooth_all: bool, every_k: bool
-) -> Floats:
+def _columns(posterior: Posterior, step: int, which: Ints | slice, every_k: bool) -> Floats:
     """The arrays of `Pointwise`, for some of the distinct cases."""
-    ess = posterior.sample.diagnostics.ess_bulk[posterior.spec.program.parameters].mean()
-    r_eff = float(np.clip(ess / posterior.values[:, ::step, 0].size, 0.05, 1.0))
     found = [
-        _smoothed(np.ascontiguousarray(some), r_eff, smooth_all, every_k)
+        _smoothed(np.ascontiguousarray(some), len(posterior.values), every_k)
         for _, values in casewise_parts(posterior, step, which)
         for some in batches(values.T, len(values), _BLOCK_CELLS)
     ]
     return np.hstack(found)
 
 
-def _smoothed(values: Floats, r_eff: float, smooth_all: bool, every_k: bool) -> Floats:
-    """From log-likelihoods (case, draw)."""
+def _smoothed(values: Floats, n_chains: int, every_k: bool) -> Floats:
+    """From log-likelihoods (case, draw), with one chain's draws after another's."""
     from arviz_stats.base import array_stats
 
-    excess = values.mean(axis=1) - values.min(axis=1)
+    log_weights = -values - _log_sum_exp(-values)[:, None]
+    k, r_eff = np.zeros(len(values)), np.ones(len(values))
     # ArviZ cannot fit a tail to a case that says nothing about the parameters.
-    varies = excess > 1e-9
-    smoothed = varies if smooth_all else excess > _MILD_LOG_WEIGHT
-    log_weights, k = -values - _log_sum_exp(-values)[:, None], np.zeros(len(values))
-    if (fitted := varies if every_k else smoothed).any():
-        weights, k[fitted] = array_stats.psislw(values[fitted], r_eff)
-        log_weights[smoothed] = weights[smoothed[fitted]]
+    least = 1e-9 if every_k else _MILD_LOG_WEIGHT
+    for i in np.flatnonzero(values.mean(axis=1) - values.min(axis=1) > least):
+        likelihood = np.exp(values[i] - values[i].max()).reshape(n_chains, -1)
+        r_eff[i] = array_stats.ess(likelihood, method="mean", relative=True)
+        log_weights[i], k[i] = array_stats.psislw(values[i], r_eff[i])
     lppd = _log_sum_exp(values) - np.log(values.shape[1])
-    return np.array([_log_sum_exp(values + log_weights), k, lppd, values.var(axis=1, ddof=1)])
+    elpd = _log_sum_exp(values + log_weights)
+    return np.array([elpd, k, lppd, values.var(axis=1, ddof=1), r_eff])
 
 
 def _good_k(n_draws: int) -> float:

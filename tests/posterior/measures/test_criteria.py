@@ -199,16 +199,23 @@ def test_a_curved_posterior_spoils_dic_but_not_the_fit_indices(hs):
     assert deviances(fit._posterior).p_d == found["p_waic"]
 
 
-def test_leaving_even_weights_unsmoothed_changes_next_to_nothing(
-    regression, regression_data, monkeypatch
-):
-    smoothed = regression.loo()
+def test_every_case_of_many_is_smoothed_with_its_own_efficiency(regression_data, monkeypatch):
     monkeypatch.setattr(loo, "_FEW_CASES", 10)
-    fit = lb.sem("y ~ x1 + x2", regression_data, priors=REGRESSION_PRIORS, seed=1, cores=1)
-    assert 0 < np.count_nonzero(loo.pointwise(fit._posterior, every_k=False).pareto_k) < 30
-    assert fit.fit_measures("looic").item() == pytest.approx(-2 * fit.loo().elpd)
-    assert fit.loo().elpd == pytest.approx(smoothed.elpd, abs=0.005)
-    np.testing.assert_array_equal(fit.loo().pareto_k, smoothed.pareto_k)
+    monkeypatch.setattr(loo, "_BLOCK_CELLS", 2**14)
+    fit = lb.sem("y ~ x1 + x2", regression_data, backend="nuts", seed=1, cores=1)
+    values = fit.log_likelihood().to_numpy().T
+    r_eff = array_stats.ess(
+        np.exp(values).reshape(len(values), 4, -1), method="mean", relative=True
+    )
+    weights, k = map(
+        np.array, zip(*map(array_stats.psislw, values, r_eff, strict=True), strict=True)
+    )
+    elpd = np.log(np.exp(values + weights).sum(axis=1))
+    assert r_eff.max() > 1.3 * r_eff.min()
+    np.testing.assert_allclose(loo.pointwise(fit._posterior).r_eff, r_eff)
+    np.testing.assert_allclose(fit.loo().pareto_k, k, atol=1e-8)
+    np.testing.assert_allclose(fit.loo().elpd_i, elpd, rtol=1e-10)
+    assert fit.fit_measures("looic").item() == pytest.approx(-2 * elpd.sum(), rel=1e-10)
 
 
 def test_a_case_with_a_high_k_on_thinned_draws_gets_all_of_them(hs, monkeypatch):
