@@ -72,18 +72,20 @@ class Criticism:
         interval: str = "eti",
         scale: str | None = None,
         reverse: bool = True,
+        items: Mapping[str, str | Iterable[str]] | None = None,
     ) -> pd.DataFrame:
-        """Omega for the sum of each factor's indicators.
+        """Omega for the sum of each factor's main indicators.
 
         Args:
             prob: The interval's probability.
             interval: "eti" or "hdi".
             scale: For ordinal items, "response" sums their codes and "link" the continuous
                 responses behind them. The default is "response", except with two levels.
-            reverse: Whether to reverse items that load the other way before summing.
+            reverse: Whether to reverse items that load negatively before summing.
+            items: For some factors, the items to sum, as in `{"f": ["x1", "x2"]}`.
         """
         return reliability.reliability(
-            self._posterior, prob, interval, scale, switch("reverse", reverse)
+            self._posterior, prob, interval, scale, switch("reverse", reverse), items
         )
 
     def hypothesis(

@@ -17,6 +17,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.icc import intraclass_correlations
 from lavbridge.posterior.measures.ppp import cheap_ppp
+from lavbridge.posterior.measures.sum_scores import direction_note
 from lavbridge.posterior.standardize import Standardized, standardization, unitless
 from lavbridge.posterior.tables import derived, medians_note, row_summaries, with_medians
 
@@ -68,6 +69,7 @@ def verdict(posterior: Posterior) -> list[str]:
         "NOT CONVERGED. Do not report these numbers." if doubts else "converged"
     )
     notes = [identification_note(posterior), *cautions(posterior), medians_note(posterior)]
+    notes.append(direction_note(posterior))
     return [first, *doubts, *filter(None, notes)]
 
 

@@ -1,6 +1,5 @@
 """Omega: the share of a sum score's variance that its factor explains."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Bools, Floats
+from lavbridge.arrays import Floats
 from lavbridge.density.links import category_probabilities
 from lavbridge.density.values import as_rows, implied_moments, in_chunks
 from lavbridge.errors import ModelError, listing
@@ -16,13 +15,13 @@ from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
 from lavbridge.posterior.families.base import Trait
+from lavbridge.posterior.measures.sum_scores import Items, SumScore, loadings_on, sum_scores
 from lavbridge.posterior.moments import diagonals, over_sds, with_covariates
 from lavbridge.posterior.nodes import cuts_of, ordinal_nodes, residual_variances
 from lavbridge.posterior.tables import summarize
 
 _MAX_TERMS, _SMOOTH_TERMS = 200, 40
 
-type _Scales = dict[tuple[int, int], list[int]]
 type _Expansion = tuple[Floats, Iterator[Floats]]  # codes' variances, and their a_1, a_2, ...
 
 
@@ -40,38 +39,57 @@ def reliability(
     interval: str = "eti",
     scale: str | None = None,
     reverse: bool = True,
+    items: Items | None = None,
 ) -> pd.DataFrame:
     """A row for each factor in each group and level."""
     spec, graph = posterior.spec, posterior.spec.graph
     posterior.family.require(Trait.PATHS, "reliability()")
     scale = _checked_scale(posterior, scale)
-    scales, of_codes = _scales(spec), scale == "response" and bool(spec.data.categories)
+    sums, of_codes = (
+        sum_scores(posterior, items),
+        scale == "response" and bool(spec.data.categories),
+    )
+    if not sums:
+        raise ModelError(
+            "reliability() needs a factor with observed indicators, and the model has none."
+        )
     step = posterior.step_for(2000 if spec.link == "probit" else 500) if of_codes else 1
-    against = _keyed_against(spec, scales, posterior.reported_draws(posterior.spaced(200)))
-    omegas = defaultdict(list)
-    for part in posterior.parts:
-        for moments in _node_moments(part.spec, as_rows(part.reported()[:, ::step]), of_codes):
-            for key, items in scales.items():
-                signs = np.where(against[key] & reverse, -1.0, 1.0)
-                omegas[key].append(_omega(part.spec, moments, key, items, signs, of_codes))
+
+    def omegas(part: Posterior) -> Floats:
+        chunks = _node_moments(part.spec, as_rows(part.oriented[:, ::step]), of_codes)
+        return np.hstack(
+            [
+                [_omega(part.spec, moments, own, reverse, of_codes) for own in sums]
+                for moments in chunks
+            ]
+        ).T
+
     frame = pd.DataFrame(
         [
-            (graph.nodes[f], b // graph.n_levels + 1, b % graph.n_levels + 1, len(items), scale)
-            for (b, f), items in scales.items()
+            (graph.nodes[f], b // graph.n_levels + 1, b % graph.n_levels + 1, len(summed), scale)
+            for b, f, summed, *_ in sums
         ],
         columns=["factor", "group", "level", "n_items", "scale"],
     )
-    names = [np.array(graph.observed)[items][against[key]] for key, items in scales.items()]
-    how = "reversed before summing" if reverse else "keyed the other way, but summed as coded"
     return frame.assign(
-        **summarize(
-            np.column_stack([np.concatenate(omegas[key]) for key in scales]), prob, interval
-        ),
-        note=[f"{how}: {listing(own, most=len(own))}" if len(own) else "" for own in names],
+        **summarize(posterior.stack(omegas), prob, interval),
+        note=[_note(spec, own, reverse) for own in sums],
     )
 
 
-def _node_moments(spec: Spec, values: Floats, of_codes: bool = False) -> Iterator[_Moments]:
+def _note(spec: Spec, summed: SumScore, reverse: bool) -> str:
+    names = np.array(spec.graph.observed)
+    how = "reversed before summing" if reverse else "run against the factor, but summed as coded"
+    lists = {
+        "cross-loading items left out": names[summed.left_out],
+        how: names[summed.items][summed.against],
+    }
+    return "; ".join(
+        f"{what}: {listing(own, most=len(own))}" for what, own in lists.items() if len(own)
+    )
+
+
+def _node_moments(spec: Spec, values: Floats, of_codes: bool) -> Iterator[_Moments]:
     """Some draws at a time. For its code, a logistic item stands for its linear predictor."""
     q, items = len(spec.graph.covariates), np.flatnonzero(ordinal_nodes(spec))
     for chunk in in_chunks(spec.graph, values):
@@ -85,16 +103,13 @@ def _node_moments(spec: Spec, values: Floats, of_codes: bool = False) -> Iterato
 
 
 def _omega(
-    spec: Spec,
-    moments: _Moments,
-    key: tuple[int, int],
-    items: list[int],
-    signs: Floats,
-    of_codes: bool,
+    spec: Spec, moments: _Moments, summed: SumScore, reverse: bool, of_codes: bool
 ) -> Floats:
-    """At each draw, for the sum of one factor's items, each with its sign."""
-    (block, factor), cov = key, moments.cov[:, key[0]]
-    among, loadings = cov[:, items][:, :, items], _loadings(cov, factor)[:, items]
+    """At each draw. Only the loadings count, and not what reaches an item by a correlated factor."""
+    block, factor, items, against, _ = summed
+    cov, signs = moments.cov[:, block], np.where(against & reverse, -1.0, 1.0)
+    among, factor_sd = cov[:, items][:, :, items], np.sqrt(cov[:, factor, [factor]])
+    loadings = loadings_on(spec, moments.values, block, factor)[:, items] * factor_sd
     if not of_codes:
         return np.asarray((loadings @ signs) ** 2 / (among @ signs @ signs))
     sd = np.sqrt(np.maximum(diagonals(among), 1e-300))
@@ -106,31 +121,11 @@ def _omega(
         variances, terms = _logistic_expansion(spec.link, cuts / scale[..., None], sd / scale)
     ordinal = ordinal_nodes(spec)[items]
     return _omega_of_codes(
-        loadings / sd,
+        np.clip(loadings / sd, -1.0, 1.0),  # beyond 1, the series would diverge
         over_sds(among, sd),
         np.where(ordinal, variances, sd**2),
         (signs * np.where(ordinal, term, sd * (k == 0)) for k, term in enumerate(terms)),
     )
-
-
-def _loadings(cov: Floats, factor: int) -> Floats:
-    """Each node's covariance with the standardized factor."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return cov[:, factor] / np.sqrt(cov[:, factor, [factor]])
-
-
-def _keyed_against(spec: Spec, scales: _Scales, values: Floats) -> dict[tuple[int, int], Bools]:
-    """The items that, in nearly all draws, run against their scale's strongest item."""
-    covs = np.concatenate([cov for _, _, cov in _node_moments(spec, values)])
-    against = {}
-    for (block, factor), items in scales.items():
-        loadings = _loadings(covs[:, block], factor)[:, items]
-        strength = (loadings**2 / covs[:, block, items, items]).mean(axis=0)
-        agree = (loadings * loadings[:, [strength.argmax()]] > 0).mean(axis=0)
-        # Either side could be reversed; the smaller one is.
-        opposed, along = agree < 0.025, agree > 0.975
-        against[block, factor] = along if 0 < along.sum() < opposed.sum() else opposed
-    return against
 
 
 def _checked_scale(posterior: Posterior, scale: str | None) -> str:
@@ -152,27 +147,6 @@ def _checked_scale(posterior: Posterior, scale: str | None) -> str:
     )
     family.require(needed, f'reliability(scale="{scale}")', f'Try scale="{other}".')
     return scale
-
-
-def _scales(spec: Spec) -> _Scales:
-    """For each block and factor, the observed nodes that measure it or its lower-order factors."""
-    node, p = {name: j for j, name in enumerate(spec.graph.nodes)}, len(spec.graph.observed)
-    indicators = defaultdict(set)
-    for row in spec.rows:
-        if row.is_cell and row.op == "=~" and (row.free or row.value != 0):
-            indicators[row.block, node[row.lhs]].add(node[row.rhs])
-    scales = {}
-    for block, factor in indicators:
-        reached = {factor}
-        while more := {j for i in reached for j in indicators.get((block, i), ())} - reached:
-            reached |= more
-        if items := sorted(j for j in reached if j < p):
-            scales[block, factor] = items
-    if not scales:
-        raise ModelError(
-            "reliability() needs a factor with observed indicators, and the model has none."
-        )
-    return scales
 
 
 def _omega_of_codes(
