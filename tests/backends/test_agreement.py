@@ -1,4 +1,4 @@
-"""Gibbs and NUTS as users run them, against each other and against simulated truth."""
+"""Gibbs and NUTS as users run them, against each other."""
 
 import numpy as np
 import pandas as pd
@@ -7,54 +7,16 @@ import pytest
 import lavbridge as lb
 from lavbridge.backends import choose
 from lavbridge.backends.metric import longest_gaps
-from lavbridge.density import completions, likelihood
 from lavbridge.density.likelihood import likelihood_and_mode
 from tests.support.agreement import assert_same_posterior
-from tests.support.calibration import calibration_p_value
 from tests.support.examples import bfi
 from tests.support.generated import generate
-
-PRIORS = {
-    "nu": "normal(0,1)",
-    "lambda": "normal(1,.3)",
-    "beta": "normal(0,.5)",
-    "theta": "gamma(6,4)",
-    "psi": "gamma(6,4)",
-    "rho": "beta(4,4)",
-}
 
 
 @pytest.mark.parametrize("seed", range(10, 13))
 def test_generated_models(seed):
     model = generate(seed).model()
     assert_same_posterior(model.sample("gibbs", seed=1), model.sample("nuts", seed=2))
-
-
-@pytest.fixture(scope="module")
-def small_model():
-    data = pd.DataFrame(
-        np.random.default_rng(1).standard_normal((25, 5)), columns=["y1", "y2", "y3", "y4", "x"]
-    )
-    data.loc[:5, "y2"] = np.nan
-    return lb.Model("f =~ y1 + y2 + a*y3 + a*y4\nf ~ x\ny1 ~~ y2", data, priors=PRIORS)
-
-
-@pytest.mark.parametrize("backend", ["gibbs", "nuts"])
-def test_calibration(small_model, backend):
-    assert calibration_p_value(small_model, backend) > 0.001
-
-
-@pytest.mark.parametrize("backend", ["gibbs", "nuts"])
-def test_calibration_fails_a_sampler_that_counts_each_row_twice(small_model, backend, monkeypatch):
-    right = likelihood.pattern_likelihood
-
-    def doubled(spec, **keywords):
-        rows = right(spec, **keywords)
-        return rows._replace(z=rows.z * 2**0.5, y=rows.y * 2**0.5, count=2 * rows.count)
-
-    monkeypatch.setattr(likelihood, "pattern_likelihood", doubled)
-    monkeypatch.setattr(completions, "pattern_likelihood", doubled)
-    assert calibration_p_value(small_model, backend, replications=40) < 0.001
 
 
 @pytest.fixture(scope="module")

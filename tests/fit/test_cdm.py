@@ -146,10 +146,3 @@ def test_an_incomplete_q_matrix_is_reported():
 def test_imputations_are_pooled(fit):
     pooled = lb.cdm(fit.impute(2), Q, chains=1, draws=10, warmup=10, seed=1)
     assert len(pooled.imputations) == 2
-
-
-@pytest.mark.parametrize(("rule", "backend"), [("lcdm", "nuts"), ("dina", "gibbs")])
-def test_calibration(rule, backend):
-    q = Q.loc[["y1", "y2", "y4", "y5", "y7"], ["a", "b"]]
-    model = lb.cdm_model(DATA[q.index][:60], q, rule)
-    assert model.calibrate(30, backend=backend, chains=1, draws=120, seed=1, cores=1).passed

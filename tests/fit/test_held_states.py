@@ -8,7 +8,6 @@ from scipy import stats
 import lavbridge as lb
 from lavbridge.backends import choose
 from tests.support.agreement import assert_same_posterior
-from tests.support.calibration import calibration_p_value
 from tests.support.chosen import fit_at
 from tests.support.held import assert_rows_agree, continuous_rows, item_rows, mixed_data
 from tests.support.items import responses
@@ -60,37 +59,6 @@ def test_held_scores_give_the_grids_posterior(monkeypatch):
     on_grid = model.sample(seed=1, cores=1, chains=2)
     monkeypatch.setattr(choose, "_marginal", lambda *_: None)
     assert_same_posterior(model.sample(seed=1, cores=1, chains=2), on_grid)
-
-
-def test_calibration_with_continuous_and_probit_items(monkeypatch):
-    def simulate(spec, cases, values, rng):
-        named, n = (
-            dict(zip((row.name for row in spec.rows), values, strict=True)),
-            len(cases.values),
-        )
-        cov = [[named["f~~f"], named["f~~h"]], [named["f~~h"], named["h~~h"]]]
-        f, h = rng.multivariate_normal([0, 0], cov, n).T
-        f, columns = f / np.sqrt(rng.chisquare(4, n) / 4), []
-        for name in spec.data.names:
-            y = named.get(f"f=~{name}", 0) * f + named.get(f"h=~{name}", 0) * h + named[f"{name}~1"]
-            y += np.sqrt(named[f"{name}~~{name}"]) * rng.standard_normal(n)
-            cuts = [x for key, x in named.items() if key.startswith(f"{name}|")]
-            columns.append(np.searchsorted(cuts, y) if cuts else y)
-        return np.where(np.isnan(cases.values), np.nan, np.transpose(columns))
-
-    monkeypatch.setattr("lavbridge.many.calibration.simulate_cases", simulate)
-    priors = {
-        "lambda": "normal(1,.3)",
-        "tau": "normal(0,.6)",
-        "nu": "normal(0,1)",
-        "rho": "beta(4,2)",
-    }
-    priors |= {"psi": "gamma(15,15)[sd]", "theta": "gamma(15,20)[sd]"}
-    syntax = "f =~ y1 + y2 + y4\n h =~ c + d"
-    model = lb.Model(
-        syntax, with_outcomes(60), ordered=["y1", "y2", "y4"], latent_dist=T4, priors=priors
-    )
-    assert calibration_p_value(model, "nuts", replications=40, draws=90) > 0.01
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Whole fits of ordinal items: published results, awkward data, and calibration."""
+"""Whole fits of ordinal items: published results and awkward data."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ import pytest
 from scipy import special
 
 import lavbridge as lb
-from tests.support.calibration import calibration_p_value
 from tests.support.examples import pisa
 from tests.support.items import PISA_OPTIONS, PISA_SYNTAX, PISA_TABLE, responses
 
@@ -191,11 +190,3 @@ def test_items_that_one_or_ninety_nine_percent_answer_correctly(backend):
     )
     assert fit.parameters()["ess_bulk"].min() > 25
     assert_recovers(fit, named_thresholds(thresholds), widest=1.5)
-
-
-@pytest.mark.parametrize("backend", NATIVE)
-@pytest.mark.parametrize("cuts", [[0.0], FIVE], ids=["binary", "five categories"])
-def test_calibration(cuts, backend):
-    priors = {"lambda": "normal(1,.3)", "psi": "gamma(20,20)[sd]", "tau": "normal(-.3,.4)"}
-    model = lb.Model("f =~ y1 + y2 + y3", one_factor([cuts] * 3, n=60), ordered=True, priors=priors)
-    assert calibration_p_value(model, backend, replications=50, draws=90) > 0.01

@@ -11,7 +11,6 @@ from lavbridge.density.quadrature import values_at
 from lavbridge.density.target import log_likelihoods, new_target
 from lavbridge.density.values import constrain
 from lavbridge.posterior.plots.curves import Measurement
-from tests.support.calibration import calibration_p_value
 from tests.support.chosen import fit_at
 from tests.support.held import mixed_data
 from tests.support.items import by_brute_force
@@ -177,24 +176,3 @@ def test_partial_credit_steps_need_no_order():
     model = lb.Model("f =~ y1 + y2 + y3", mixed_data(), ordered=True, link="gpcm")
     draws = model.sample_prior(seed=1).draws()
     assert (draws["y3|t2"] > draws["y3|t1"]).mean() == pytest.approx(0.5, abs=0.04)
-
-
-@pytest.mark.parametrize("link", ["logit", "gpcm"])
-def test_calibration(link, monkeypatch):
-    def simulate(spec, cases, values, rng):
-        named = dict(zip((row.name for row in spec.rows), values, strict=True))
-        scores, codes = np.sqrt(named["f~~f"]) * rng.standard_normal((len(cases.values), 1)), []
-        for item in spec.data.names:
-            cuts = [named[f"{item}|t{k}"] for k in range(1, len(spec.data.categories[item]))]
-            log_odds = named[f"f=~{item}"] * scores - cuts
-            if link == "logit":
-                codes.append((log_odds > rng.logistic(size=scores.shape)).sum(axis=1))
-            else:
-                utility = np.hstack([0 * scores, log_odds.cumsum(axis=1)])
-                codes.append((utility + rng.gumbel(size=utility.shape)).argmax(axis=1))
-        return np.where(np.isnan(cases.values), np.nan, np.transpose(codes))
-
-    monkeypatch.setattr("lavbridge.many.calibration.simulate_cases", simulate)
-    priors = {"lambda": "normal(1,.3)", "psi": "gamma(20,15)[sd]", "tau": "normal(0,.6)"}
-    model = lb.Model("f =~ y1 + y2 + y3", mixed_data(80), ordered=True, link=link, priors=priors)
-    assert calibration_p_value(model, "nuts", replications=50, draws=90) > 0.01

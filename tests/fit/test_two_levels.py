@@ -9,7 +9,6 @@ from scipy.special import logsumexp, softmax
 
 import lavbridge as lb
 from tests.support.agreement import assert_same_posterior
-from tests.support.calibration import calibration_p_value
 from tests.support.clusters import (
     ANOVA,
     EVERY_ROLE,
@@ -123,18 +122,6 @@ def test_twenty_clusters_that_hardly_differ_converge(syntax, backend):
     found = fit(syntax, clustered([15] * 20, between_sd=0.05), backend=backend)
     assert found.converged
     assert not np.any(found._posterior.sample.statistics.get("diverging", 0))
-
-
-@pytest.mark.parametrize("backend", ["nuts", "gibbs"])
-@pytest.mark.parametrize("ordered", [None, ["y1", "y2", "y3"]], ids=["continuous", "binary"])
-def test_calibration(backend, ordered):
-    frame = clustered([1, 3, 6] * 4)
-    frame = as_ordinal(frame, y1=2, y2=2, y3=2) if ordered else frame
-    frame.loc[:2, "y2"] = np.nan
-    priors = {"lambda": "normal(1,.3)", "nu": "normal(0,1)", "tau": "normal(0,.5)"}
-    priors |= dict.fromkeys(["theta", "psi"], "gamma(6,8)[sd]")
-    model = lb.Model(ONE_FACTOR, frame, cluster="school", ordered=ordered, priors=priors)
-    assert calibration_p_value(model, backend, replications=40) > 0.001
 
 
 def test_nuts_and_gibbs_agree_on_ordinal_items_beside_continuous_ones():

@@ -97,25 +97,47 @@ def test_a_bound_at_zero_holds_on_both_scales(data):
     lb.Model("f =~ y1 + a*y2 + y3 + y4\n a > 0", data, ordered=ITEMS, parameterization="delta")
 
 
-@pytest.fixture(scope="module", params=["theta", "delta"])
-def fit(request, data):
+@pytest.fixture(scope="module")
+def fits(data):
     syntax = "f =~ y1 + c(a, a)*y2 + y3 + y4\n twice := 2*a"
-    return lb.cfa(
-        syntax,
-        data,
-        ordered=True,
-        parameterization=request.param,
-        seed=1,
-        cores=1,
-        chains=1,
-        draws=300,
-        **INVARIANT,
-    )
+    options = INVARIANT | {"ordered": True, "seed": 1, "cores": 1, "chains": 1, "draws": 300}
+    return {s: lb.cfa(syntax, data, parameterization=s, **options) for s in ("theta", "delta")}
 
 
-def test_the_posterior_lies_beside_wlsmv_on_the_same_scale(fit):
-    both = fit.compare_lavaan()
-    assert both["gap"].abs().max(skipna=False) < 0.6
+@pytest.fixture(params=["theta", "delta"])
+def scale(request):
+    return request.param
+
+
+@pytest.fixture
+def fit(fits, scale):
+    return fits[scale]
+
+
+def test_each_delta_draw_is_the_theta_draw_over_the_first_groups_sds(fits):
+    theta, delta = fits["theta"].draws(), fits["delta"].draws()
+    loading = {item: theta.get(f"f=~{item}", 1.0) for item in ITEMS}
+    sd = {item: np.sqrt(loading[item] ** 2 * theta["f~~f"] + 1) for item in ITEMS}
+    expected = {name: theta[name] / sd["y1"] ** 2 for name in ("f~~f", "f~~f.g2")}
+    for item in ITEMS:
+        variance = loading[item] ** 2 * theta["f~~f.g2"] + theta[f"{item}~~{item}.g2"]
+        expected[f"{item}~*~{item}.g2"] = sd[item] / np.sqrt(variance)
+        expected[f"{item}~~{item}.g2"] = theta[f"{item}~~{item}.g2"] / sd[item] ** 2
+        expected[f"{item}~1.g2"] = theta[f"{item}~1.g2"] / sd[item]
+        expected |= {name: x / sd[item] for name, x in theta.filter(like=f"{item}|").items()}
+        expected |= {
+            name: x * sd["y1"] / sd[item] for name, x in theta.filter(like=f"f=~{item}").items()
+        }
+    for name, found in delta.drop(columns="twice").items():
+        np.testing.assert_allclose(found, expected[name], rtol=1e-9, err_msg=name)
+
+
+def test_the_posterior_stands_beside_wlsmv_on_the_same_scale(fit, scale, data):
+    both, spec = fit.compare_lavaan(), fit._posterior.spec
+    theirs = lavaans(spec, data, INVARIANT, scale)[spec.reported]
+    np.testing.assert_allclose(both["lavaan_est"], theirs, atol=2e-4)
+    np.testing.assert_allclose(both[["mean", "sd"]], fit.draws().agg(["mean", "std"]).T)
+    np.testing.assert_allclose(both["gap"] * both["sd"], both["mean"] - both["lavaan_est"])
     estimated = both.query("note == ''")
     assert len(estimated) >= len(both) - len(ITEMS)
     np.testing.assert_allclose(estimated["sd"], estimated["lavaan_se"], rtol=0.3)
