@@ -1,7 +1,7 @@
 """What a user calls: `Model`, and `cfa`, `sem` and `growth`, which build one and sample it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ from lavbridge.backends import stan
 from lavbridge.backends.choose import sample_posterior, sample_prior
 from lavbridge.backends.settings import checked_settings
 from lavbridge.backends.workers import single_threaded_blas
-from lavbridge.bridge import lavaan, size
+from lavbridge.bridge import formulas, lavaan, size
 from lavbridge.bridge.source import resolve
 from lavbridge.errors import DataError, ModelError
 from lavbridge.fit import Fit
@@ -25,10 +25,12 @@ from lavbridge.model import reuse
 from lavbridge.model.data import Data
 from lavbridge.model.defaults import class_priors
 from lavbridge.model.imputations import assemble_each
-from lavbridge.model.options import checked_options, with_means
+from lavbridge.model.layout import Variables
+from lavbridge.model.nominal import with_dummy_options
+from lavbridge.model.options import Options, checked_options, with_means
 from lavbridge.model.sample_moments import from_sample_moments
 from lavbridge.model.slips import check_slips, warn_of_products
-from lavbridge.model.sources import data_sets
+from lavbridge.model.sources import data_sets, predictor_levels
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.files.atomic import write_folder
 from lavbridge.posterior.matrices import Matrices, model_matrices
@@ -47,7 +49,8 @@ class Model:
         syntax: lavaan's model syntax, in which `prior("normal(0,1)")*x` sets a row's prior.
             A parameter table from lavaan's `parTable()`, or a fitted lavaan object, will do too.
         data: A DataFrame, which is not changed. A list of them stands for imputations of one data
-            set. A Dask DataFrame is reduced to moments where it lies.
+            set. A Dask DataFrame is reduced to moments where it lies. A predictor that is text or
+            an unordered Categorical enters as dummies against its first level.
         kind: Whose defaults to use: lavaan's "cfa", "sem", "growth" or "lavaan".
         priors: Prior strings by class: nu, alpha, lambda, beta, theta, psi, rho, tau.
         sample_cov: A covariance matrix as a DataFrame, in place of `data`; a list or dict for groups.
@@ -85,13 +88,14 @@ class Model:
         size.checked_rows(syntax)
         variables = lavaan.variables(syntax)
         variables.check(checked)
+        written, variables, checked = _with_dummies(syntax, variables, checked, data)
         if data is None:
             moments = sample_cov, sample_mean, sample_nobs
             sets: tuple[Data, ...] = (from_sample_moments(*moments, variables, checked),)
         else:
             sets = data_sets(data, variables, checked)
         checked = with_means(kind, checked, sets[0].has_means, "~1" in variables.operators)
-        layout = lavaan.layout(syntax, kind, checked, sets[0])
+        layout = replace(lavaan.layout(written, kind, checked, sets[0]), syntax=syntax)
         size.check_layout(layout)
         object.__setattr__(self, "specs", assemble_each(layout, sets, by_class))
         check_slips(self.spec)
@@ -114,8 +118,8 @@ class Model:
     def with_data(self, data: Frames) -> Self:
         """The same model on other data, without a trip to R. Default priors follow the new data.
 
-        Groups are matched by label and keep this model's order. Data with other groups, or with
-        another number of categories in an item, are a `DataError`.
+        Groups are matched by label and keep this model's order. Data with other groups, other
+        levels of a predictor, or another number of categories in an item, are a `DataError`.
         """
         return self.from_spec(*reuse.with_data_sets(self.spec, data))
 
@@ -197,6 +201,19 @@ class Model:
                 "model.with_data(frames[0]).export_stan(folder)."
             )
         return write_folder(folder, stan.export(self.spec))
+
+
+def _with_dummies(
+    syntax: str, variables: Variables, options: Options, data: Frames | None
+) -> tuple[str, Variables, Options]:
+    """The three with the data's categorical predictors written out as dummies."""
+    uses = formulas.uses(syntax, options.class_covariates)
+    levels = predictor_levels(data, variables, uses, options)
+    written = formulas.written_out(syntax, levels)
+    if written != syntax:
+        size.checked_rows(written)
+        variables = lavaan.variables(written)
+    return written, replace(variables, levels=levels), with_dummy_options(options, levels)
 
 
 def cfa(syntax: Syntax, data: Frames | None = None, **keywords: Any) -> Fit:

@@ -33,6 +33,12 @@ CEILINGS = {
         "If it is continuous, list the other items in ordered=.",
         DataError,
     ),
+    "levels": Ceiling(
+        50,
+        "levels",
+        "Make amounts numbers, merge rare levels, or use cluster= for many small groups.",
+        DataError,
+    ),
     "groups": Ceiling(500, "groups", "For many small groups, use cluster=.", DataError),
     "rows": Ceiling(100_000, "rows in its parameter table", "Use fewer groups or variables."),
     "parameters": Ceiling(10_000, "free parameters", "Tie some, or use fewer groups or variables."),

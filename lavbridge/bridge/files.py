@@ -11,6 +11,7 @@ import pandas as pd
 from lavbridge.arrays import Floats
 from lavbridge.bridge.session import RError, call
 from lavbridge.errors import DataError, LavbridgeError
+from lavbridge.model.nominal import ValueLabels
 
 
 def serialize_fit(
@@ -29,20 +30,28 @@ def serialize_fit(
         raise LavbridgeError(f"R cannot serialize the fit: {error}") from None
 
 
-def read_rds(path: Path, labels: Collection[str]) -> pd.DataFrame:
-    """A saved data frame. Ordered factors keep their order, and those in `labels` their words."""
+def read_rds(path: Path, labels: Collection[str]) -> tuple[pd.DataFrame, dict[str, ValueLabels]]:
+    """A saved data frame, and its columns' value labels. Those in `labels` come as their words."""
     try:
         found = call("read_frame", path=str(path.absolute()), labels=list(labels)).value
     except RError as error:
         raise DataError(f"R finds no data frame in it: {error}") from None
-    columns = [_series(**column) for column in found]
-    return pd.concat(columns, axis=1) if columns else pd.DataFrame()
+    frame = pd.concat(map(r_column, found), axis=1) if found else pd.DataFrame()
+    return frame, {column["name"]: value_labels(column) for column in found}
 
 
-def _series(name: str, values: Any, levels: list[str] | None, ordered: bool) -> pd.Series:
-    numbers = np.atleast_1d(np.asarray(values, dtype=float))
-    if levels is None:
-        return pd.Series(numbers, name=name)
+def r_column(column: Mapping[str, Any]) -> pd.Series:
+    """A column as `plain_column` in R describes it: numbers, text or a Categorical."""
+    numbers = np.array(column["values"], dtype=float, ndmin=1)
+    if column["levels"] is None:
+        # R's NA is a signalling NaN, on which numpy would warn.
+        numbers[np.isnan(numbers)] = np.nan
+        return pd.Series(numbers, name=column["name"], copy=False)
     codes = np.nan_to_num(numbers).astype(int) - 1
-    factor = pd.Series(pd.Categorical.from_codes(codes, levels, ordered), name=name)
-    return factor if ordered else factor.astype(object)
+    factor = pd.Categorical.from_codes(codes, column["levels"], column["ordered"])
+    return pd.Series(factor, name=column["name"], dtype=object if column["text"] else None)
+
+
+def value_labels(column: Mapping[str, Any]) -> ValueLabels:
+    """haven's labels of such a column."""
+    return dict(zip(column["codes"] or (), column["words"] or (), strict=True))

@@ -8,7 +8,7 @@ import click
 import pandas as pd
 
 from lavbridge.api import Model
-from lavbridge.bridge import lavaan
+from lavbridge.bridge import formulas, lavaan
 from lavbridge.cli.flags import (
     INPUT,
     model_options,
@@ -21,8 +21,9 @@ from lavbridge.cli.outputs import Outputs, WithOutputs, output_options
 from lavbridge.cli.reading.imputations import read_data_sets
 from lavbridge.cli.reading.request import Request
 from lavbridge.cli.reading.sheets import read_text
-from lavbridge.errors import DataError, ModelError
+from lavbridge.errors import DataError, ModelError, listing, suggestion
 from lavbridge.model.defaults import dpriors
+from lavbridge.model.dummies import source_column
 
 
 @click.command(cls=WithOutputs)
@@ -65,10 +66,13 @@ def _model(syntax: str, paths: tuple[Path, ...], flags: dict[str, Any]) -> Model
         part for name in found.observed for part in name.split(":") if part not in found.latent
     ]
     covariates = flags["class_covariates"] or ()
+    predictors = formulas.uses(syntax, covariates).covariates
     request = Request(
         variables=(*parts, *(ordered if isinstance(ordered, list) else ()), *covariates),
         labels=tuple(flags[name] for name in ("group", "cluster") if flags[name] is not None),
         every_column=flags["sample_nobs"] is not None,
+        covariates=() if flags["sample_nobs"] is not None else predictors,
+        **_taken_kinds(flags, predictors),
         **taken_reading(flags),
     )
     frame, *others = read_data_sets(paths, request, flags.pop("imputation"))
@@ -81,6 +85,21 @@ def _model(syntax: str, paths: tuple[Path, ...], flags: dict[str, Any]) -> Model
     if request.every_column:
         return Model(syntax, sample_cov=_square(frame), **flags)
     return Model(syntax, [frame, *others] if others else frame, **flags)
+
+
+def _taken_kinds(flags: dict[str, Any], predictors: tuple[str, ...]) -> dict[str, Any]:
+    """Remove --nominal and --numeric from the flags."""
+    kinds = {kind: tuple(flags.pop(kind) or ()) for kind in ("nominal", "numeric")}
+    for kind, names in kinds.items():
+        for name in names:
+            if not any(source_column(term, [name]) == name for term in predictors):
+                raise ModelError(
+                    f"--{kind} names {name!r}, which is not a variable that only predicts."
+                    + suggestion(name, predictors)
+                )
+    if both := set(kinds["nominal"]) & set(kinds["numeric"]):
+        raise ModelError(f"--nominal and --numeric both name {listing(sorted(both))}.")
+    return kinds
 
 
 def _square(frame: pd.DataFrame) -> pd.DataFrame:

@@ -38,6 +38,10 @@ def _split_or_all(ctx: click.Context, flag: click.Parameter, given: tuple[str, .
     return True if names in (["all"], ["true"], ["True"], ["TRUE"]) else names
 
 
+def _numbers(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> list[float]:
+    return [click.FLOAT.convert(text, flag, ctx) for text in _split(ctx, flag, given) or ()]
+
+
 def _pairs(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in given:
@@ -111,6 +115,14 @@ model_options = together(
             callback=_pairs,
         ),
         missing_option,
+        _list(
+            "--accept-codes",
+            "Values such as 99 that look like codes for missing, but are real.",
+            metavar="99,999",
+            callback=_numbers,
+        ),
+        _list("--nominal", "Predictors whose codes are categories, whatever the file says."),
+        _list("--numeric", "Predictors whose codes are amounts, whatever the file says."),
         click.option("--group", metavar="COLUMN", help="The column of groups."),
         _list(
             "--group-equal", "What is equal across groups or classes, as in loadings,intercepts."

@@ -1,7 +1,7 @@
 """A model's data: the rows where we have them, and always their moments."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,8 @@ class Data:
     cases: Cases | None
     has_means: bool = True
     n_dropped: int = 0
+    # Each categorical predictor's values, the reference first. `names` has its dummies.
+    levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
     @property
     def n_groups(self) -> int:

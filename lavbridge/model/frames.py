@@ -1,7 +1,7 @@
 """Turns a user's DataFrame into checked numbers. The frame itself is never changed."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -13,13 +13,28 @@ from lavbridge import capacity
 from lavbridge.arrays import Bools, Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion, warn
 from lavbridge.model.clusters import check_items, settle_levels
+from lavbridge.model.columns import column, distinct, refuse_cells
 from lavbridge.model.data import Cases, Data, label_text
 from lavbridge.model.degenerate import check_columns
+from lavbridge.model.dummies import (
+    Levels,
+    dummy_names,
+    is_blank,
+    parts_of,
+    refuse_missing_levels,
+    source_column,
+    with_dummies,
+)
 from lavbridge.model.layout import Variables
+from lavbridge.model.missing_codes import check_codes, count_ends, extremes, is_code
 from lavbridge.model.moments import describe, reduce_rows, with_clusters
 from lavbridge.model.options import Options
 
 MANY_CATEGORIES = 12
+MISSING_LEVEL_ADVICE = (
+    'Drop those rows with missing="listwise", pass imputed data sets, or give those cells a level '
+    "of their own."
+)
 
 type Categories = Mapping[str, tuple[Any, ...]]
 
@@ -40,20 +55,22 @@ def from_frame(
     names = tuple(dict.fromkeys([*variables.observed, *options.class_covariates]))
     ordinal = ordinal_names(frame, variables, options) if held is None else list(held)
     check_items(ordinal, variables, options)
-    check_predictors(frame, variables, options)
     if options.group_label is not None:
         frame, found = in_named_groups(frame, options)
         check_named_groups(found, options)
-    kept = frame
+    kept = frame = with_checked_dummies(frame, variables, options)
     categories = held or {name: _categories(column(frame, name)) for name in ordinal}
     values = encode(frame, names, categories)
     holes = np.isnan(values)
-    used = _with_class_covariates(rows_used(holes, options), holes, names, options)
+    used = _with_class_covariates(rows_used(frame, holes, options), holes, names, options)
     check_rows(names, len(frame) - holes.sum(axis=0), len(frame), int(used.sum()), options)
     if not used.all():
         kept = frame[used]
         categories = held or {name: _categories(column(kept, name)) for name in ordinal}
         values = encode(kept, names, categories)
+    refuse_missing_levels(kept, variables.levels, MISSING_LEVEL_ADVICE)
+    if held is None:
+        check_codes(_suspect_columns(kept, names, values, categories), options.accept_codes)
     group, labels = group_codes(kept, options)
     position, labels = group_order(labels, np.bincount(group), options, groups)
     group = position[group]
@@ -65,7 +82,27 @@ def from_frame(
             )
     cases = Cases(values, group, kept.index, *cluster_codes(kept, options, group))
     settle_levels(cases, names, variables)
-    return from_cases(cases, names, labels, categories, n_dropped=len(frame) - len(kept))
+    return from_cases(cases, names, labels, categories, len(frame) - len(kept), variables.levels)
+
+
+def _suspect_columns(
+    frame: pd.DataFrame, names: Sequence[str], values: Floats, categories: Categories
+) -> dict[str, pd.Series]:
+    """The ends of the columns whose least or greatest value could be a code for a missing one."""
+    found = {}
+    for name in plain_names(frame, names):
+        own = values[:, names.index(name)] if name in names else _numbers(column(frame, name))
+        if name in categories:
+            numbers = pd.to_numeric(pd.Series([*categories[name], None]), errors="coerce")
+            own = numbers.to_numpy(float)[np.nan_to_num(own, nan=-1).astype(int)]
+        if is_code(extremes(own)).any():
+            found[name] = count_ends(own)
+    return found
+
+
+def plain_names(frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """The frame's columns behind these variables, with products taken apart."""
+    return list(dict.fromkeys(str(part.name) for name in names for part in _parts(frame, name)))
 
 
 def check_frame(frame: pd.DataFrame, variables: Variables) -> None:
@@ -83,16 +120,33 @@ def check_frame(frame: pd.DataFrame, variables: Variables) -> None:
             raise ModelError(f"{name!r} names both a factor and a column of the data. Rename one.")
 
 
-def check_predictors(frame: pd.DataFrame, variables: Variables, options: Options) -> None:
-    """The labels of a nominal predictor, such as regions 1 to 4, must not pass for amounts."""
+def with_checked_dummies(
+    frame: pd.DataFrame, variables: Variables, options: Options
+) -> pd.DataFrame:
+    """The frame with the model's dummies. No other predictor's labels may pass for amounts."""
+    if variables.levels:
+        frame = with_dummies(frame, variables.levels, rows_with_levels(frame, variables, options))
     for term in (*variables.observed, *options.class_covariates):
         for part in _parts(frame, term) if term not in variables.endogenous else ():
             kind = part.dtype
             if isinstance(kind, pd.CategoricalDtype) and not kind.ordered and part.nunique() > 2:
                 raise DataError(
-                    f"The predictor {part.name!r} is an unordered factor, or Categorical. Recode it "
-                    "as dummy variables, or as numbers if its values are amounts."
+                    f"The model has one slope for {part.name!r}, but here it is an unordered "
+                    "Categorical. Make it numbers, or build a new Model from these data."
                 )
+    return frame
+
+
+def check_levels(data: Data) -> None:
+    """Refuse a level that the model has but no row does."""
+    means = dict(zip(data.names, data.description.pooled_mean, strict=True))
+    for name, known in data.levels.items():
+        shares = np.array([means.get(dummy, np.nan) for dummy in dummy_names(name, known)])
+        for k in np.flatnonzero(np.r_[1 - shares.sum(), shares] < 1e-12) if known[1:] else ():
+            raise DataError(
+                f"No usable row has the level {known[k]!r} of {name!r}. Merge it with another, "
+                "or build a new Model from data without it."
+            )
 
 
 def from_cases(
@@ -101,6 +155,7 @@ def from_cases(
     group_labels: tuple[Any, ...],
     categories: Categories,
     n_dropped: int = 0,
+    levels: Levels | None = None,
 ) -> Data:
     """Reduce and check rows that are already numbers."""
     moments = reduce_rows(cases.values, cases.group, len(group_labels))
@@ -113,7 +168,17 @@ def from_cases(
     description = describe(moments, counts)
     if cases.cluster is not None:
         description = with_clusters(description, cases)
-    data = Data(names, group_labels, categories, description, moments, cases, n_dropped=n_dropped)
+    data = Data(
+        names,
+        group_labels,
+        categories,
+        description,
+        moments,
+        cases,
+        n_dropped=n_dropped,
+        levels=levels or {},
+    )
+    check_levels(data)
     check_columns(data)
     return data
 
@@ -127,17 +192,6 @@ def encode(frame: pd.DataFrame, names: Sequence[str], categories: Categories) ->
         else:
             values[:, j] = reduce(np.multiply, map(_numbers, _parts(frame, name)))
     return values
-
-
-def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
-    """The one column of that name."""
-    if name not in frame.columns:
-        hint = suggestion(name, frame.columns)
-        raise DataError(f"The model names {name!r}, which is not a column of the data.{hint}")
-    found = frame[name]
-    if isinstance(found, pd.DataFrame):
-        raise DataError(f"The data have {found.shape[1]} columns named {name!r}. Keep one.")
-    return found
 
 
 def _parts(frame: pd.DataFrame, name: str) -> list[pd.Series]:
@@ -164,7 +218,7 @@ def in_named_groups(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame
     """The rows that `group_label` asks for, and all labels found. Rows without one stay, to be refused."""
     if options.group is None:
         raise ModelError("group_label needs group=, the name of the column that holds the labels.")
-    codes, labels = _distinct(column(frame, options.group))
+    codes, labels = distinct(column(frame, options.group))
     found, named = list(map(label_text, labels)), set(map(label_text, options.group_label or ()))
     return frame[np.array([*(text in named for text in found), True])[codes]], found
 
@@ -180,9 +234,25 @@ def check_named_groups(found: Sequence[str], options: Options) -> None:
             )
 
 
-def rows_used(holes: Bools, options: Options) -> Bools:
+def rows_used(frame: pd.DataFrame, holes: Bools, options: Options) -> Bools:
     """Which rows have enough observed cells to count."""
-    return np.asarray(~(holes.any if options.missing == "listwise" else holes.all)(axis=1))
+    if options.missing != "listwise":
+        return np.asarray(~holes.all(axis=1))
+    labelled = options.group is None or column(frame, options.group).notna().to_numpy()
+    return np.asarray(~holes.any(axis=1) & labelled)
+
+
+def rows_with_levels(frame: pd.DataFrame, variables: Variables, options: Options) -> Bools:
+    """The rows whose levels count, as far as missing cells decide that before any is coded."""
+    needed = variables.observed if options.missing == "listwise" else []
+    names = parts_of([*needed, *options.class_covariates])
+    holes = np.zeros((len(frame), 1 + len(names)), bool)
+    for j, name in enumerate(source_column(name, frame.columns) for name in names):
+        if name in frame.columns:
+            series = column(frame, name)
+            blank = not types.is_numeric_dtype(series) and series.astype(object).map(is_blank)
+            holes[:, j] = series.isna() | blank
+    return np.asarray(rows_used(frame, holes, options) & ~holes.any(axis=1))
 
 
 def _with_class_covariates(
@@ -217,10 +287,11 @@ def _numbers(series: pd.Series) -> Floats:
         converted = pd.to_numeric(
             series.astype(object).where(series.notna(), np.nan), errors="coerce"
         )
-        _refuse(
+        refuse_cells(
             series,
             converted.isna() & series.notna(),
-            "is text. Recode the column as numbers or dummy variables, with NaN where it is missing",
+            "is text. Recode the column as numbers, with NaN where it is missing, or make a "
+            "predictor with categories an unordered Categorical or factor",
         )
         series = converted
     is_real = types.is_numeric_dtype(series) and not types.is_complex_dtype(series)
@@ -232,15 +303,8 @@ def _numbers(series: pd.Series) -> Floats:
     if (holes := np.isnan(values)).any():
         # R's NA is a signalling NaN, on which numpy's arithmetic warns.
         values = np.where(holes, np.nan, values)
-    _refuse(series, np.abs(values) > 1e100, "is infinite or too large")
+    refuse_cells(series, np.abs(values) > 1e100, "is infinite or too large")
     return values
-
-
-def _refuse(series: pd.Series, bad: Any, problem: str) -> None:
-    if bad.any():
-        row = int(np.argmax(np.asarray(bad)))
-        value, label = series.iloc[[row]].tolist()[0], series.index[[row]].tolist()[0]
-        raise DataError(f"Column {series.name!r}, row {label!r}: {value!r} {problem}.")
 
 
 def _categories(series: pd.Series) -> tuple[Any, ...]:
@@ -248,7 +312,7 @@ def _categories(series: pd.Series) -> tuple[Any, ...]:
     if getattr(series.dtype, "ordered", False):
         values = series.cat.remove_unused_categories().cat.categories.tolist()
     else:
-        values = _distinct(series)[1]
+        values = distinct(series)[1]
         if any(isinstance(value, str) for value in values):
             raise DataError(
                 f"The ordinal item {series.name!r} holds text, which has no order. Give it one: "
@@ -261,27 +325,18 @@ def _categories(series: pd.Series) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _distinct(series: pd.Series) -> tuple[Ints, list[Any]]:
-    """Each row's position among the values, or -1, and those in order of first appearance."""
-    try:
-        codes, values = pd.factorize(series)
-    except TypeError:
-        raise DataError(f"Column {series.name!r} must hold one plain value in each row.") from None
-    return codes.astype(np.int64), values.tolist()
-
-
 def _codes(series: pd.Series, categories: tuple[Any, ...]) -> Floats:
-    (found, values), code = _distinct(series), {value: k for k, value in enumerate(categories)}
+    (found, values), code = distinct(series), {value: k for k, value in enumerate(categories)}
     codes: Floats = np.array([*(code.get(value, -1) for value in values), np.nan])[found]
-    _refuse(series, codes < 0, f"is not one of its categories, {listing(categories)}")
+    refuse_cells(series, codes < 0, f"is not one of its categories, {listing(categories)}")
     return codes
 
 
 def label_codes(frame: pd.DataFrame, name: Hashable, what: str) -> tuple[Ints, pd.Index]:
     """Each row's group or cluster, numbered by first appearance, and the labels in that order."""
     series = column(frame, name)
-    codes, labels = _distinct(series)
-    _refuse(series, codes < 0, f"is a missing {what} label. Fill it in or drop the row")
+    codes, labels = distinct(series)
+    refuse_cells(series, codes < 0, f"is a missing {what} label. Fill it in or drop the row")
     return codes, pd.Index(labels, name=name, tupleize_cols=False)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from lavbridge.errors import DataError, ModelError, listing
+from lavbridge.model.columns import column
 from lavbridge.model.data import Data
-from lavbridge.model.frames import Categories, column, from_frame
+from lavbridge.model.frames import Categories, from_frame
 from lavbridge.model.layout import Layout, Variables
 from lavbridge.model.options import Options
 from lavbridge.model.priors import Prior
@@ -29,7 +30,7 @@ def from_imputations(
     frames = [_in_order_of(frames[0], frame) for frame in frames]
     sets: list[Data] = []
     for k, frame in enumerate(frames):
-        with _naming(k):
+        with in_imputation(k):
             sets.append(from_frame(frame, variables, options, groups, held))
             _check_alike(len(frames[0]), len(frame), sets[0], sets[k])
         groups = sets[0].group_labels
@@ -53,7 +54,7 @@ def assemble_each(
     check_products(first)
     specs = [first]
     for k, data in enumerate(sets[1:], 1):
-        with _naming(k):
+        with in_imputation(k):
             specs.append(assemble(layout, data, by_class, units_from=sets[0].description))
             if differing := set(first.graph.covariates) ^ set(specs[k].graph.covariates):
                 raise DataError(
@@ -75,7 +76,8 @@ def _in_order_of(first: Any, frame: Any) -> Any:
 
 
 @contextmanager
-def _naming(k: int) -> Iterator[None]:
+def in_imputation(k: int) -> Iterator[None]:
+    """Say in a DataError which imputation it concerns."""
     try:
         yield
     except DataError as error:

@@ -36,6 +36,7 @@ class Variables:
     thresholded: Sequence[str] = ()  # the variables on the left of |
     within: Sequence[str] = ()  # the names at level 1, and
     between: Sequence[str] = ()  # at level 2
+    levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # as in `Data`
 
     def check(self, options: Options) -> None:
         """Refuse what is not supported, and options that the syntax contradicts."""

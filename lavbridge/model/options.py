@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,7 @@ class Options:
     classes: int | None = None
     class_covariates: tuple[str, ...] = ()
     latent_dist: Mapping[str, str] = field(default_factory=dict)
+    accept_codes: tuple[float, ...] = ()
 
     @property
     def latent_df(self) -> dict[str, float]:
@@ -110,6 +112,7 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         classes=_classes(rest.pop("classes", None)),
         class_covariates=_names("class_covariates", rest.pop("class_covariates", ())),
         latent_dist=_latent_dist(rest.pop("latent_dist", {})),
+        accept_codes=_codes(rest.pop("accept_codes", ())),
     )
     _check_family(options)
     _check_scaling(layout)
@@ -150,6 +153,13 @@ def _classes(value: Any) -> int | None:
         raise ModelError(f"classes must be a whole number from 1 up, not {value!r}.")
     capacity.check("classes", int(value))
     return int(value)
+
+
+def _codes(value: Any) -> tuple[float, ...]:
+    codes = np.array(value, object).ravel().tolist()
+    if not all(isinstance(code, Real) and not isinstance(code, bool) for code in codes):
+        raise ModelError(f"accept_codes must be a number or a list of numbers, not {value!r}.")
+    return tuple(map(float, codes))
 
 
 def _latent_dist(value: Any) -> dict[str, str]:

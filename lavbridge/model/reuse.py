@@ -48,6 +48,7 @@ def variables_of(spec: Spec) -> Variables:
         thresholded=sorted(thresholded),
         within=sorted(at_level[0]),
         between=sorted(at_level[1]),
+        levels=spec.data.levels,
     )
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 from lavbridge import capacity
 from lavbridge.arrays import Floats
 from lavbridge.errors import DataError, ModelError
+from lavbridge.model.columns import column
 from lavbridge.model.data import Data, Moments, label_text
-from lavbridge.model.frames import column
 from lavbridge.model.layout import Variables
 from lavbridge.model.moments import describe
 from lavbridge.model.options import Options

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lavbridge.model.dummies import reference_levels
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role, Row
 from lavbridge.posterior.convergence import cautions, identification_note, problems
@@ -105,6 +106,7 @@ def _data_facts(spec: Spec) -> dict[str, str]:
                 "" if about.n_clusters is None else f" in {about.n_clusters[group]:.0f} clusters"
             )
             found[f"  in group {label}"] = f"{about.n[group]:.0f}{clusters}"
+    found |= reference_levels(data.levels, data.names)
     if data.n_dropped:
         found["Number of rows left out"] = str(data.n_dropped)
     if about.incomplete.any():

@@ -26,6 +26,7 @@ def about(fit: lb.Fit) -> dict[str, Any]:
         "converged": fit.converged,
         "has_ratios": bool(fit._posterior.is_ratio.any()),
         "variables": list(spec.data.names),
+        "nominal": list(spec.data.levels),
         "group": options.group,
         "cluster": options.cluster,
         "group_labels": [label_text(label) for label in groups],

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 import lavbridge as lb
-from lavbridge.bridge import session
+from lavbridge.bridge import formulas, session
+from lavbridge.bridge.source import resolve
 from lavbridge.cognitive import cdm_model
 from lavbridge.model.defaults import class_priors
+from lavbridge.model.dummies import source_column
 from lavbridge.posterior.files import saved
 from lavbridge.r_front.frames import Record, as_frame, refuse_nominal
 
@@ -38,11 +41,20 @@ def fit(
     source: Any = pd.DataFrame(model) if isinstance(model, Mapping) else model
     if source is None:
         source = session.call("take_from_package", convert=False).value
-    data: Any = [as_frame(frame) for frame in frames] or [None]
+    covariates = _covariates(source, kind, keywords, frames[0]) if frames else ()
+    data: Any = [as_frame(frame, covariates) for frame in frames] or [None]
     built = lb.Model(source, data if data[1:] else data[0], kind, priors=priors, **keywords)
     for frame in frames:
         refuse_nominal(built.spec, frame)
     return (built.sample_prior if prior_only else built.sample)(**sampling)
+
+
+def _covariates(model: Any, kind: str, options: Record, frame: Record) -> set[str]:
+    """The columns that do nothing but predict."""
+    syntax = resolve(model, kind, {}, None, need_data=False).syntax
+    found = formulas.uses(syntax, map(str, np.ravel(options.get("class_covariates", ()))))
+    columns = {column["name"] for column in frame["columns"]}
+    return {source_column(name, columns) for name in found.covariates} - set(found.modelled)
 
 
 def diagnose(
@@ -68,7 +80,7 @@ def _plain(record: Record) -> pd.DataFrame:
         return numbers if numbers.count() == column.count() else column.astype(object)
 
     frame: Any = as_frame(record)
-    return frame.apply(lambda column: labels(column) if column.dtype == "category" else column)
+    return frame.apply(lambda column: column if is_numeric_dtype(column) else labels(column))
 
 
 def _moments(cov: list[Record], mean: Any, nobs: Any, labels: list[str] | None) -> dict[str, Any]:

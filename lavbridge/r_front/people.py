@@ -21,7 +21,7 @@ _MOST_BYTES = 2**31  # of one result, which R then copies
 
 def _rows(fit: lb.Fit, frame: Record | None) -> pd.DataFrame | None:
     refuse_nominal(fit._posterior.spec, frame)
-    return as_frame(frame)
+    return as_frame(frame, fit._posterior.spec.data.levels, nominal=True)
 
 
 def _cases(fit: lb.Fit, frame: Record | None) -> list[tuple[Posterior, Cases]]:

@@ -9,7 +9,8 @@ serialize_fit <- function(lavaan, table, draws, names, about) {
   serialize(c(list(lavaan = lavaan, parameters = table, draws = draws), about), NULL)
 }
 
-# Each column as numbers, or as codes with their levels. haven need not be installed.
+# Each column as numbers with any value labels, or as codes with their levels. haven need not be
+# installed.
 read_frame <- function(path, labels) {
   frame <- readRDS(path)
   if (is.matrix(frame)) frame <- as.data.frame(frame)
@@ -19,14 +20,17 @@ read_frame <- function(path, labels) {
 }
 
 plain_column <- function(x, name, is_label) {
+  labels <- if (inherits(x, "haven_labelled") && !is.character(x) && !is_label) attr(x, "labels")
   if (inherits(x, "haven_labelled")) x <- unlabelled(x, is_label)
   # Dates and 64-bit integers are stored as doubles that are not their values.
   if (inherits(x, "integer64")) x <- as.character(getExportedValue("bit64", "as.integer64")(x))
   if (is.character(x) || inherits(x, c("Date", "POSIXt"))) x <- as.character(x)
-  if (is.character(x) || is.factor(x)) x <- factor(x)
+  text <- is.character(x)
+  if (text || is.factor(x)) x <- factor(x)
   list(
     name = name, values = as.numeric(unclass(x)), ordered = is.ordered(x),
-    levels = if (is.factor(x)) as.list(enc2utf8(levels(x)))
+    levels = if (is.factor(x)) as.list(enc2utf8(levels(x))), text = text,
+    codes = as.list(as.numeric(labels)), words = as.list(enc2utf8(as.character(names(labels))))
   )
 }
 

@@ -9,7 +9,7 @@ data_sets <- function(data) {
 }
 
 # What Python makes a DataFrame of. Only the `used` columns are converted; the others' names serve
-# to suggest spellings. `levels` are those of the factors that count as 1 and 2.
+# to suggest spellings. `levels` are those of the factors that a fit saved by 0.2.0 counts as 1 and 2.
 describe_frame <- function(data, used, options = list(), levels = list()) {
   if (is.matrix(data)) data <- as.data.frame(data)
   if (!is.data.frame(data)) {
@@ -24,8 +24,8 @@ describe_frame <- function(data, used, options = list(), levels = list()) {
   list(n = nrow(data), columns = unname(columns))
 }
 
-# As in lavaan, the levels of a factor that is declared ordinal give its order. Any other unordered
-# factor is `nominal`, and Python refuses to use it as numbers.
+# As in lavaan, the levels of a factor that is declared ordinal give its order. Python takes that
+# order back from a `nominal` one that only predicts.
 describe_column <- function(x, name, options) {
   if (name %in% options[["group"]]) x <- group_factor(x)
   nominal <- is.factor(x) && !is.ordered(x)
@@ -38,14 +38,6 @@ describe_column <- function(x, name, options) {
 # lavaan's group labels are text, whatever the column holds.
 group_factor <- function(x) {
   factor(if (inherits(x, "haven_labelled")) unlabelled(x, FALSE) else x, ordered = FALSE)
-}
-
-# As in lavaan, the two levels of a factor count as 1 and 2.
-binary_levels <- function(data, used, options) {
-  if (!is.data.frame(data)) return(list())
-  used <- setdiff(used, c(options[["group"]], options[["cluster"]], options[["ordered"]]))
-  columns <- unclass(data)[intersect(used, names(data))]
-  lapply(Filter(function(x) is.factor(x) && !is.ordered(x) && nlevels(x) <= 2, columns), levels)
 }
 
 level_numbers <- function(x, name, levels) {

@@ -18,7 +18,7 @@ fitting_function <- function(kind) {
       moments = request$moments, options = request$options, priors = priors_by_class(dp),
       sampling = sampling, prior_only = flag(prisamp)
     )
-    new_fit(handle, call = match.call(), dp = dp, levels = request$levels)
+    new_fit(handle, call = match.call(), dp = dp)
   }
 }
 
@@ -116,8 +116,7 @@ describe_model <- function(model, data, options) {
     roles <- column_roles(model, options)
     sets <- data_sets(data)
     used <- mentioned_columns(model, as.character(colnames(sets[[1]])), roles)
-    request$levels <- binary_levels(sets[[1]], used, roles)
-    request$frames <- lapply(sets, describe_frame, used, roles, request$levels)
+    request$frames <- lapply(sets, describe_frame, used, roles)
   }
   if (inherits(model, "lavaan")) {
     request$object <- as_lavaan(model)

@@ -19,7 +19,8 @@ new_frame <- function(object, newdata) {
   about <- check_fit(object)$about
   if (is.null(newdata)) return(NULL)
   options <- list(group = if (about$text_groups) about$group)
-  used <- c(unlist(strsplit(about$variables, ":", fixed = TRUE)), about$group, about$cluster)
+  parts <- unlist(strsplit(about$variables, ":", fixed = TRUE))
+  used <- c(parts, unlist(about$nominal), about$group, about$cluster)
   describe_frame(newdata, used, options, object$levels)
 }
 

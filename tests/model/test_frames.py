@@ -169,7 +169,7 @@ def test_bad_ordinal_items_are_named(hs):
             lb.Model(ONE, hs.assign(**change), ordered="x1")
     with pytest.raises(lb.DataError, match=r"ordered names 'x11'.*Did you mean 'x1'"):
         lb.Model(ONE, hs, ordered=["x11"])
-    with pytest.raises(lb.DataError, match=r"'school'.*dummy variables"):
+    with pytest.raises(lb.DataError, match=r"'school'.*is text.*unordered Categorical"):
         lb.Model("x1 ~ school", hs.assign(school=pd.Categorical(hs.school, ordered=True)))
 
 

@@ -1,6 +1,5 @@
 """What lavaan would read as another model is refused, or warned of."""
 
-import pandas as pd
 import pytest
 
 import lavbridge as lb
@@ -41,13 +40,6 @@ def test_a_label_that_was_meant_as_a_product_is_pointed_out(hs):
     with pytest.warns(lb.LavbridgeWarning, match=r"x1 ~ x2 \+ x3 \+ x2:x3"):
         lb.Model("x1 ~ x2*x3", hs)
     assert rows(lb.Model("x1 ~ x2*x3\nd := 2*x2", hs))["x1~x3"].label == "x2"
-
-
-def test_a_nominal_predictor_is_refused(hs):
-    for syntax in ("x1 ~ ageyr", "x1 ~ x2 + x2:ageyr"):
-        with pytest.raises(lb.DataError, match=r"'ageyr' is an unordered.*dummy"):
-            lb.Model(syntax, hs.assign(ageyr=pd.Categorical(hs.ageyr)))
-    assert rows(lb.Model("x1 ~ sex", hs.assign(sex=pd.Categorical(hs.sex))))["x1~sex"].free
 
 
 def test_choices_are_spelt_as_lavaan_allows(hs):

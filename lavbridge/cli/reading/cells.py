@@ -1,9 +1,10 @@
-"""Turns cells into numbers and labels. What could be read in two ways is an error."""
+"""Turns cells into numbers, levels and labels. What could be read in two ways is an error."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,13 @@ from pandas.api import types
 from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError
 from lavbridge.model.data import label_text
+from lavbridge.model.nominal import ValueLabels, are_words, labelled_categories
 
 TEXT = "string[pyarrow]"  # compact, and matched and converted a whole column at a time
 
 _NO_LABEL = {"", "NA", "."}
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
-    ["", "na", ".", "n/a", "nan", "null", "<na>", "#n/a", "#null!"], math.nan
-)
+_MISSING = ("", "na", ".", "n/a", "nan", "null", "<na>", "#n/a", "#null!")
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, math.nan)
 _OTHER = {".": ",", ",": "."}
 # By decimal mark: plain numbers, and those with their thousands set apart.
 _PLAIN = {mark: f"[+-]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][+-]?[0-9]+)?" for mark in _OTHER}
@@ -29,18 +30,61 @@ _GROUPED = {
 }
 
 
-def typed(frame: pd.DataFrame, request: Request, usual_decimal: str) -> pd.DataFrame:
-    """The frame with its variables as numbers, its labels tidied and its missing cells as NaN."""
+@dataclass(frozen=True)
+class About:
+    """What a file says of its cells."""
+
+    usual_decimal: str = "."  # in such a file
+    value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
+    nominal: Mapping[str, bool] = field(default_factory=dict)  # where SPSS declares a measure
+
+
+def typed(frame: pd.DataFrame, request: Request, about: About) -> pd.DataFrame:
+    """The frame with its variables as numbers or levels, its labels tidied, and NaN where missing."""
     variables = [name for name in frame if name in request.variables]
     texts = {name: _texts(frame[name], request) for name in variables if _has_text(frame[name])}
-    decimal = request.decimal or _decimal_mark(texts.values(), usual_decimal)
-    codes, result = _codes(request, decimal), frame.copy(deep=False)
-    for name in variables:
+    found = {
+        name: _levels(frame[name], texts[name], request)
+        for name in texts.keys() & set(request.covariates) - set(request.numeric)
+    }
+    levels = {name: series for name, series in found.items() if series is not None}
+    amounts = (cells for name, cells in texts.items() if name not in levels)
+    decimal = request.decimal or _decimal_mark(amounts, about.usual_decimal)
+    codes, result = _codes(request, decimal), frame.assign(**levels)
+    for name in (name for name in variables if name not in levels):
         values = _numbers(frame[name], texts[name], decimal) if name in texts else frame[name]
-        result[name] = values.mask(values.isin(codes)) if codes else values
+        values = values.mask(values.isin(codes)) if codes else values
+        result[name] = _as_declared(values, name, request, about)
     for name in set(request.labels) - set(variables):
         result[name] = _labels(frame[name], request)
     return result
+
+
+def _levels(series: pd.Series, texts: pd.Series, request: Request) -> pd.Series | None:
+    """A covariate as a Categorical or as tidy words, or None if its cells are to be numbers."""
+    if series.dtype == "category":
+        return series.mask(series.isin(_codes(request, ".")))
+    # A workbook's numbers are not among its texts.
+    cells = texts.astype(object).where(texts.notna(), series.astype(object))
+    words = {x: composed(label_text(x)) for x in cells.dropna().unique()}
+    words = {x: word for x, word in words.items() if word.lower() not in _MISSING}
+    words = {x: word for x, word in words.items() if word not in request.na}
+    if all(_value(word, ".") is not None for word in words.values()):
+        return None
+    if series.name in request.nominal:
+        return cells.map(words).astype("category")
+    return cells.map(words) if are_words(words.values()) else None
+
+
+def _as_declared(values: pd.Series, name: str, request: Request, about: About) -> pd.Series:
+    """A covariate's codes as a Categorical, if the user or the file says that they are nominal."""
+    if name not in request.covariates or name in request.numeric:
+        return values
+    nominal = name in request.nominal or about.nominal.get(name)
+    # SPSS declares any column of few values nominal when it imports it, but codes are whole.
+    if name not in request.nominal and (values.dtype == "category" or (values % 1 > 0).any()):
+        return values
+    return labelled_categories(values, about.value_labels.get(name, {}), nominal)
 
 
 def composed(text: str) -> str:
@@ -107,7 +151,8 @@ def _numbers(series: pd.Series, texts: pd.Series, decimal: str) -> pd.Series:
     if None in found:
         raise DataError(
             f"In {_place(series[~plain][positions == found.index(None)])} is not a number. "
-            "Recode it as one or, if it stands for a missing value, name it with --na."
+            "Recode it as one or, if it stands for a missing value, name it with --na. "
+            "If the column is a predictor with categories, name that in --nominal."
         )
     values[~plain] = np.array([*found, math.nan])[positions]
     return pd.Series(values, series.index)

@@ -52,6 +52,7 @@ def data_record(data: Data, include_rows: bool) -> tuple[dict[str, Any], Arrays]
             {"name": name, "categories": list(values), "counts": list(about.category_counts[name])}
             for name, values in data.categories.items()
         ],
+        "nominal": [{"name": name, "levels": list(x)} for name, x in data.levels.items()],
         "n_patterns": about.n_patterns,
         "has_means": data.has_means,
         "n_dropped": data.n_dropped,
@@ -97,9 +98,18 @@ def data_from(record: Mapping[str, Any], arrays: Arrays) -> Data:
         moments = Moments(**parts | {"observed": parts["observed"].astype(bool)})
     elif not (categories or about.incomplete.any() or about.n_clusters is not None):
         moments = _moments_from(about, names, record["has_means"])
+    levels = {item["name"]: tuple(item["levels"]) for item in record.get("nominal", ())}
     kind: Any = DataLeftOut if moments is None else Data
     return kind(
-        names, labels, categories, about, moments, cases, record["has_means"], record["n_dropped"]
+        names,
+        labels,
+        categories,
+        about,
+        moments,
+        cases,
+        record["has_means"],
+        record["n_dropped"],
+        levels,
     )
 
 

@@ -11,8 +11,10 @@ from lavbridge.arrays import Floats, Ints
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import DataError, listing
 from lavbridge.model.data import Cases
+from lavbridge.model.dummies import expanded, refuse_missing_levels, with_dummies, without_dummies
 from lavbridge.model.frames import cluster_codes, encode, label_codes
 from lavbridge.model.spec import Spec
+from lavbridge.posterior.nodes import outcomes
 
 
 def cases_for(spec: Spec, frame: pd.DataFrame | None, optional: Sequence[str] = ()) -> Cases:
@@ -30,9 +32,11 @@ def cases_for(spec: Spec, frame: pd.DataFrame | None, optional: Sequence[str] = 
     # Items that were fitted from numbered columns are named by the numbers' text.
     unnamed = set(data.names) - set(frame.columns)
     frame = frame.rename(columns={c: str(c) for c in frame.columns if str(c) in unnamed})
+    frame = with_dummies(frame, data.levels)
     absent = [name for name in optional if name not in frame.columns]
     filled = frame.assign(**{name: np.nan for name in absent if not _is_product(name, frame)})
     values, group = encode(filled, data.names, data.categories), _group_numbers(spec, frame)
+    refuse_missing_levels(filled, data.levels, "Fill them in, or leave out those rows.")
     _check_covariates(spec, values, frame.index)
     return Cases(values, group, frame.index, *cluster_codes(frame, spec.layout.options, group))
 
@@ -88,4 +92,9 @@ def data_frame(spec: Spec, values: Floats, coded: bool = True) -> pd.DataFrame:
         columns[options.group] = pd.Index(data.group_labels).array[cases.group]
     if cases.cluster_labels is not None:
         columns[options.cluster] = cases.cluster_labels.array[cases.cluster]
-    return pd.DataFrame(columns, cases.index)
+    # Where a replicate may draw a dummy as a normal variable, it is a number in every frame.
+    drawn = set(outcomes(spec))
+    held = {
+        name: x for name, x in data.levels.items() if not drawn & set(expanded(name, data.levels))
+    }
+    return without_dummies(pd.DataFrame(columns, cases.index), held)

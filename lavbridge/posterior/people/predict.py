@@ -23,7 +23,8 @@ def predict(
     """Columns for each target, or for each modelled variable. Named targets count as unobserved."""
     spec, observed = posterior.spec, posterior.spec.graph.observed
     names = observed if targets is None else _checked_targets(spec, targets)
-    if isinstance(frame, pd.DataFrame) and not set(map(str, frame.columns)) & set(spec.data.names):
+    known = {*spec.data.names, *spec.data.levels}
+    if isinstance(frame, pd.DataFrame) and not set(map(str, frame.columns)) & known:
         raise DataError(f"The data have none of the model's variables, {listing(spec.data.names)}.")
     cases = [cases_for(part.spec, frame, optional=observed) for part in posterior.parts]
     if targets is not None:

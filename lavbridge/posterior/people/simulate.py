@@ -13,6 +13,7 @@ from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
+from lavbridge.model.dummies import without_dummies
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families import family_of
@@ -81,7 +82,7 @@ def impute(posterior: Posterior, m: int) -> list[pd.DataFrame]:
         for name in _ordinal_by_type(spec)
     }
     return [
-        data_frame(part.spec, values).astype(types)
+        without_dummies(data_frame(part.spec, values), spec.data.levels).astype(types)
         for part, own in posterior.split(draws)
         for values in _imputed(part, own)
     ]

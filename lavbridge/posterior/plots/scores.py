@@ -11,8 +11,8 @@ from numpy.random import Generator
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.errors import DataError, ModelError, listing, suggestion
+from lavbridge.model.columns import column
 from lavbridge.model.data import label_text
-from lavbridge.model.frames import column
 from lavbridge.posterior.cases import first_rows, take
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import cases_for, data_frame

@@ -37,13 +37,38 @@ test_that("tibbles, data.tables, labelled columns and integer NA are as the plai
   expect_error(bcfa("f =~ x1 + x2 + x", odd), "list or matrix", class = "lavbridge_data_error")
 })
 
-test_that("factors are read as lavaan reads them", {
-  numbers <- transform(holzinger, school = as.integer(school))
+test_that("a factor of two levels is 0 and 1, and an ordinal one keeps its order", {
+  numbers <- transform(holzinger, school = as.integer(school) - 1)
   expect_same_draws(quick(bsem, "x1 ~ school", holzinger), quick(bsem, "x1 ~ school", numbers))
   codes <- as.data.frame(lapply(items, as.integer))
   expect_same_draws(quick(bcfa, "f =~ x4 + x5 + x6", codes, ordered = names(codes), std.lv = TRUE), ordinal)
   nominal <- transform(holzinger, ageyr = factor(ageyr))
-  expect_error(bsem("x1 ~ ageyr", nominal), "unordered factor", class = "lavbridge_data_error")
+  expect_error(bsem("ageyr ~ x1", nominal), "unordered factor", class = "lavbridge_data_error")
+})
+
+test_that("factors, text and labelled codes that predict are dummies", {
+  code <- rep_len(1:3, 301)
+  words <- c("east", "north", "west")
+  by_hand <- transform(holzinger, r.north = +(code == 2), r.west = +(code == 3))
+  expected <- quick(bsem, "x1 ~ r.north + r.west", by_hand)
+  with_r <- function(x) `[[<-`(holzinger, "r", value = x)
+  for (x in list(words[code], factor(words[code]), haven::labelled(code, setNames(1:3, words)))) {
+    fit <- quick(bsem, "x1 ~ r", with_r(x))
+    expect_same_draws(fit, expected)
+    expect_equal(dim(blavPredict(fit, with_r(x)[2:3, ], "yhat")[[1]]), c(2, 3))
+  }
+  expect_match(printed(summary(fit)), "Reference level of r +east")
+  expect_true("x1~r.east" %in% names(coef(quick(bsem, "x1 ~ r", with_r(factor(words[code], rev(words)))))))
+  rated <- haven::labelled(code, c(never = 1, sometimes = 2, always = 3))
+  expect_same_draws(quick(bsem, "x1 ~ r", with_r(rated)), quick(bsem, "x1 ~ r", with_r(code)))
+  fit <- quick(bsem, "x4 ~ r", cbind(items, r = factor(words[code])), ordered = TRUE)
+  expect_true("x4~r.west" %in% names(coef(fit)))
+})
+
+test_that("an undeclared code for a missing value is refused until it is accepted", {
+  data <- transform(holzinger, x1 = replace(x1, 1:5, -99))
+  expect_error(bcfa(visual, data), "data == -99", class = "lavbridge_data_error")
+  expect_s3_class(quick(bsem, "x1 ~ x2", data, accept.codes = -99), "lavbridge")
 })
 
 test_that("new data keep the fit's coding of a factor", {
