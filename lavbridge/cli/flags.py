@@ -39,7 +39,7 @@ def _split_or_all(ctx: click.Context, flag: click.Parameter, given: tuple[str, .
 
 
 def _numbers(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> list[float]:
-    return [click.FLOAT.convert(text, flag, ctx) for text in _split(ctx, flag, given) or ()]
+    return [click.FLOAT(text, flag, ctx) for text in _split(ctx, flag, given) or ()]
 
 
 def _pairs(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -1,16 +1,26 @@
 """Refuses columns that would make the likelihood unbounded: constants, and copies of others."""
 
+from collections.abc import Iterator
+from itertools import compress
+from typing import Any
+
 import numpy as np
 
 from lavbridge.arrays import Bools, Floats
 from lavbridge.errors import DataError, listing
 from lavbridge.model.data import Data
+from lavbridge.model.dummies import dummy_names
 from lavbridge.model.graph import Graph
 
 
 def check_columns(data: Data) -> None:
     """Raise a DataError for a column that is constant, or that follows from other columns."""
     about = data.description
+    for name, level in _absent_levels(data, about.pooled_mean):
+        raise DataError(
+            f"No usable row has the level {level!r} of {name!r}. Merge it with another, "
+            "or build a new Model from data without it."
+        )
     for name, mean, sd in zip(data.names, about.pooled_mean, about.pooled_sd, strict=True):
         if not sd > 1e-12 * abs(mean):
             raise DataError(
@@ -26,6 +36,28 @@ def check_columns(data: Data) -> None:
     commonest = moments.observed[np.argmax(moments.count)] & continuous
     rows = seen[:, commonest].all(axis=1)
     _check_combinations(ones[rows], root[rows][:, commonest], names[commonest])
+
+
+def check_reference_levels(data: Data) -> None:
+    """Raise a DataError for a group in which a predictor's own slopes would have no reference."""
+    for label, means in zip(data.group_labels, data.description.mean, strict=True):
+        for name, level in _absent_levels(data, means):
+            if level == data.levels[name][0]:
+                raise DataError(
+                    f"Group {label!r} has no row with {level!r}, the reference level of {name!r}. "
+                    "Put first a level that all groups have, or tie the slopes with "
+                    'group_equal="regressions".'
+                )
+
+
+def _absent_levels(data: Data, means: Floats) -> Iterator[tuple[str, Any]]:
+    """Each predictor and level whose share is zero, by these means of the variables."""
+    mean = dict(zip(data.names, means, strict=True))
+    for name, known in data.levels.items():
+        if len(known) > 2:
+            shares = np.array([mean.get(dummy, np.nan) for dummy in dummy_names(name, known)])
+            empty = np.r_[1 - shares.sum(), shares] < 1e-12
+            yield from ((name, level) for level in compress(known, empty))
 
 
 def check_groups(graph: Graph, data: Data) -> None:

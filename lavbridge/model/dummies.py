@@ -47,7 +47,7 @@ def is_blank(value: object) -> bool:
 
 def with_dummies(frame: pd.DataFrame, levels: Levels, used: Bools | bool = True) -> pd.DataFrame:
     """The frame with its predictors' dummies. Only rows that are `used` must have a known level."""
-    added = {}
+    added: dict[str, Any] = {}
     for name, known in levels.items():
         names = dummy_names(name, known)
         if name not in frame.columns and (len(known) <= 2 or set(names) & set(frame.columns)):

@@ -18,7 +18,6 @@ from lavbridge.model.data import Cases, Data, label_text
 from lavbridge.model.degenerate import check_columns
 from lavbridge.model.dummies import (
     Levels,
-    dummy_names,
     is_blank,
     parts_of,
     refuse_missing_levels,
@@ -137,18 +136,6 @@ def with_checked_dummies(
     return frame
 
 
-def check_levels(data: Data) -> None:
-    """Refuse a level that the model has but no row does."""
-    means = dict(zip(data.names, data.description.pooled_mean, strict=True))
-    for name, known in data.levels.items():
-        shares = np.array([means.get(dummy, np.nan) for dummy in dummy_names(name, known)])
-        for k in np.flatnonzero(np.r_[1 - shares.sum(), shares] < 1e-12) if known[1:] else ():
-            raise DataError(
-                f"No usable row has the level {known[k]!r} of {name!r}. Merge it with another, "
-                "or build a new Model from data without it."
-            )
-
-
 def from_cases(
     cases: Cases,
     names: tuple[str, ...],
@@ -178,7 +165,6 @@ def from_cases(
         n_dropped=n_dropped,
         levels=levels or {},
     )
-    check_levels(data)
     check_columns(data)
     return data
 

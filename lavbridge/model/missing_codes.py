@@ -91,8 +91,10 @@ def _is_far_above(codes: pd.Series, rest: pd.Series) -> bool:
     values = rest.index.to_numpy(float)
     gap, width = codes.index[0] - values[-1], values[-1] - values[0]
     if codes.index[0] <= 9:
-        is_scale = values[0] in (0, 1) and (np.diff(values) == 1).all() and rest.iloc[-1] > 2
-        return bool(is_scale and gap >= 3 and codes.max() >= 5)
+        is_scale = values[0] in (0, 1) and (np.diff(values) == 1).all()
+        # A scale stops short; a count thins out, and so may skip a few values by chance.
+        stops = gap >= 3 and rest.iloc[-1] * (gap - 1) >= 15
+        return bool(is_scale and stops and codes.max() >= 5)
     dense = values[-1] - values[-_MANY:][0] < width / 3
     has_ceiling = rest.iloc[-1] > 2 or dense
     return bool(gap >= (2 if has_ceiling and codes.sum() > 1 else 10) * width)

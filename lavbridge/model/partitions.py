@@ -88,7 +88,6 @@ def from_partitions(
         n_dropped=tally.n_rows - n_used,
         levels=variables.levels,
     )
-    frames.check_levels(data)
     check_columns(data)
     return data
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lavbridge.model.columns import column
 from lavbridge.model.data import Data
+from lavbridge.model.degenerate import check_reference_levels
 from lavbridge.model.dummies import Levels, parts_of
 from lavbridge.model.frames import (
     Categories,
@@ -66,6 +67,11 @@ def data_sets(
 ) -> tuple[Data, ...]:
     """One data set, or one for each imputation. The other arguments are those of `from_frame`."""
     if isinstance(given, list | tuple):
-        return from_imputations(given, variables, options, groups, held)
-    read = from_partitions if is_partitioned(given) else from_frame
-    return (read(given, variables, options, groups, held),)
+        sets = from_imputations(given, variables, options, groups, held)
+    else:
+        read = from_partitions if is_partitioned(given) else from_frame
+        sets = (read(given, variables, options, groups, held),)
+    if "regressions" not in options.layout.get("group_equal", ()):
+        for data in sets:
+            check_reference_levels(data)
+    return sets

@@ -25,11 +25,13 @@ blavaan(model = NULL, data = NULL, ..., dp = NULL, n.chains = 4, burnin = NULL,
 \arguments{
   \item{model}{lavaan syntax, a parameter table or a fitted lavaan object.}
   \item{data}{A data frame, tibble or data.table. A list of imputed ones, such as
-    \code{mice::complete(imp, "all")}, gives one pooled fit.}
+    \code{mice::complete(imp, "all")}, gives one pooled fit. A predictor that is character or an
+    unordered factor enters as dummies against its first level.}
   \item{\dots}{lavaan's options, such as \code{std.lv}, \code{group}, \code{ordered},
     \code{cluster}, \code{missing} and \code{sample.cov}. Beyond lavaan's: \code{link = "logit"} or
     \code{"gpcm"}, \code{classes = 2} with \code{class.covariates}, and
-    \code{latent.dist = c(f = "student_t(4)")}.}
+    \code{latent.dist = c(f = "student_t(4)")}. \code{accept.codes = 99} keeps a real value that
+    looks like a code for a missing one.}
   \item{dp}{Priors by class, usually from \code{\link{dpriors}}. A class that is not named gets
     lavbridge's default, which follows the data's units and differs from blavaan's.}
   \item{n.chains}{The number of chains.}

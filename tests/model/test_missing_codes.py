@@ -65,9 +65,10 @@ def test_every_source_is_checked(items):
 
 
 def test_an_accepted_code_is_a_number_and_its_fit_loads(items, tmp_path):
-    fit = lb.sem("a ~ b", items, accept_codes=-99, chains=2, cores=1, seed=1)
+    model = lb.Model("a ~ b", items, accept_codes=-99).with_data(items)
+    fit = model.sample(chains=2, cores=1, seed=1)
     fit.save(tmp_path / "fit.nc")
-    model = lb.load(tmp_path / "fit.nc").model.with_data(items)
+    assert lb.load(tmp_path / "fit.nc").parameters().equals(fit.parameters())
     assert np.array_equal(model.spec.data.cases.values, items[["a", "b"]])
     with pytest.raises(lb.ModelError, match="accept_codes must be a number"):
         lb.Model("a ~ b", items, accept_codes="x")

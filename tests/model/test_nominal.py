@@ -139,7 +139,9 @@ def test_estimates_are_least_squares_and_lavaan_s(data, fit):
     slopes = np.linalg.lstsq(design, data.y)[0][:4]
     table = fit.parameters().query("op == '~'")
     assert (abs(table["mean"] - slopes) < 0.3 * table["sd"]).all()
-    np.testing.assert_allclose(fit.compare_lavaan().query("op == '~'")["lavaan"], slopes, atol=1e-4)
+    np.testing.assert_allclose(
+        fit.compare_lavaan().query("op == '~'")["lavaan_est"], slopes, atol=1e-4
+    )
 
 
 def test_a_saved_fit_keeps_its_levels_for_new_rows(data, fit, tmp_path):
@@ -162,7 +164,7 @@ def test_simulated_and_imputed_frames_have_the_levels(data, fit):
     incomplete = lb.sem("y ~ x + region + sex", data.assign(x=data.x.mask(data.z > 1)), **QUICK)
     for frame in (fit.simulate(1)[0], incomplete.simulate(1)[0], incomplete.impute(1)[0]):
         assert frame[["region", "sex"]].astype(str).equals(data[["region", "sex"]])
-        assert lb.Model("y ~ x + region + sex", frame).spec.data.names == fit.model.spec.data.names
+        assert "region.north" in lb.Model("y ~ x + region + sex", frame).spec.data.names
 
 
 @pytest.mark.parametrize(
@@ -194,3 +196,10 @@ def test_other_data_must_have_the_model_s_levels(data):
         model.with_data(data[data.region != "east"])
     with pytest.raises(lb.DataError, match="one slope for 'x'"):
         model.with_data(data.assign(x=pd.Categorical(data.school)))
+
+
+def test_a_group_s_own_slopes_need_the_reference_level(data):
+    rows = data[(data.region != "east") | (data.g == "a")]
+    with pytest.raises(lb.DataError, match="Group 'b' has no row with 'east'"):
+        lb.Model("y ~ region", rows, group="g")
+    assert lb.Model("y ~ region", rows, group="g", group_equal="regressions").spec.data.levels

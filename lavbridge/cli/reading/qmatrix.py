@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from lavbridge.cli.reading import read_data
-from lavbridge.cli.reading.cells import composed, typed
+from lavbridge.cli.reading.cells import About, composed, typed
 from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError
 
@@ -20,7 +20,7 @@ def read_q(path: Path, encoding: str | None, sheet: str | None) -> pd.DataFrame:
     try:
         items = _item_column(cells)
         attributes = tuple(name for name in cells if name not in (items, ""))
-        q = typed(cells[list(attributes)], replace(request, variables=attributes), ".")
+        q = typed(cells[list(attributes)], replace(request, variables=attributes), About())
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     return q.set_axis([composed(str(name)).strip() for name in cells[items]])
