@@ -1,7 +1,6 @@
 """The Series of fit measures."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,18 +79,22 @@ def _deviances(posterior: Posterior) -> tuple[float, ...]:
     return logl, penalty - 2 * logl, 2 * (p_dic - logl), p_dic
 
 
-def _cross_validation(posterior: Posterior) -> tuple[Any, ...]:
+def _waic(posterior: Posterior) -> tuple[float, ...]:
+    found = loo.pointwise(posterior, every_k=False)
+    waic = -2 * (found.lppd - found.variance)
+    return float(waic.sum()), float(found.variance.sum()), loo.standard_error(waic)
+
+
+def _looic(posterior: Posterior) -> tuple[float, ...]:
     found = loo.pointwise(posterior)
-    waic, looic = -2 * (found.lppd - found.variance), -2 * found.elpd
-    return (
-        *(waic.sum(), found.variance.sum(), loo.standard_error(waic)),
-        *(looic.sum(), found.p_loo, loo.standard_error(looic)),
-    )
+    looic = -2 * found.elpd
+    return float(looic.sum()), found.p_loo, loo.standard_error(looic)
 
 
 _SOURCES: dict[tuple[str, ...], Callable[[Posterior], tuple[float, ...]]] = {
     ("logl", "bic", "dic", "p_dic"): _deviances,
     ("ppp",): lambda posterior: (ppp(posterior),),
-    ("waic", "p_waic", "se_waic", "looic", "p_loo", "se_loo"): _cross_validation,
+    ("waic", "p_waic", "se_waic"): _waic,
+    ("looic", "p_loo", "se_loo"): _looic,
     ("margloglik",): lambda posterior: margloglik(posterior)[:1],
 }

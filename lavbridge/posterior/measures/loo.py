@@ -100,9 +100,12 @@ def _smoothed(values: Floats, n_chains: int, every_k: bool) -> Floats:
     k, r_eff = np.zeros(len(values)), np.ones(len(values))
     # ArviZ cannot fit a tail to a case that says nothing about the parameters.
     least = 1e-9 if every_k else _MILD_LOG_WEIGHT
-    for i in np.flatnonzero(values.mean(axis=1) - values.min(axis=1) > least):
-        likelihood = np.exp(values[i] - values[i].max()).reshape(n_chains, -1)
-        r_eff[i] = array_stats.ess(likelihood, method="mean", relative=True)
+    fitted = np.flatnonzero(values.mean(axis=1) - values.min(axis=1) > least)
+    if len(fitted):
+        likelihood = np.exp(values - values.max(axis=1, keepdims=True))[fitted]
+        by_chain = likelihood.reshape(len(fitted), n_chains, -1)
+        r_eff[fitted] = array_stats.ess(by_chain, method="mean", relative=True)
+    for i in fitted:  # ArviZ takes one r_eff a call
         log_weights[i], k[i] = array_stats.psislw(values[i], r_eff[i])
     lppd = _log_sum_exp(values) - np.log(values.shape[1])
     elpd = _log_sum_exp(values + log_weights)
