@@ -28,6 +28,8 @@ class People:
     ) -> pd.DataFrame:
         """A predictive check. `ppp` is the share of replicates above the observed value.
 
+        Each draw fills the data's missing cells, and its replicate has none.
+
         Args:
             fn: "item_means", "item_total", "correlations", "category_shares", or a function
                 `fn(data)` or `fn(data, params)` that returns a number or several.

@@ -17,6 +17,7 @@ from lavbridge.posterior.convergence import cautions, identification_note, probl
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import SECTIONS
 from lavbridge.posterior.icc import intraclass_correlations
+from lavbridge.posterior.measures.covariates import n_outcome_parameters
 from lavbridge.posterior.measures.ppp import cheap_ppp
 from lavbridge.posterior.measures.sum_scores import direction_note
 from lavbridge.posterior.standardize import Standardized, standardization, unitless
@@ -77,14 +78,14 @@ def verdict(posterior: Posterior) -> list[str]:
 def facts(posterior: Posterior) -> dict[str, str]:
     """The sampler, its worst diagnostics, the data and, if it is quick to compute, the overall fit."""
     spec, sample = posterior.spec, posterior.sample
-    chains, draws, n_parameters = sample.parameters.shape
+    chains, draws, _ = sample.parameters.shape
     rhat, bulk, tail = sample.diagnostics
     found = {
         "Sampler": f"{_SAMPLERS[sample.backend]} ({sample.backend}), seed {sample.seed}",
         "Draws": f"{chains} chains of {draws}, after {sample.n_warmup} of warm-up",
         "Largest R-hat": f"{np.fmax.reduce(rhat):.3f}",
         "Smallest bulk and tail ESS": f"{np.fmin.reduce(bulk):.0f}, {np.fmin.reduce(tail):.0f}",
-        "Number of model parameters": str(n_parameters),
+        "Number of model parameters": str(n_outcome_parameters(spec)),
     }
     if posterior.imputed:
         m = len(posterior.parts)

@@ -113,10 +113,6 @@ def _from_one(fit: lb.Fit, values: Floats, scale: str = "response") -> Floats:
     return np.asarray(values + (np.isin(data.names, list(data.categories)) & (scale == "response")))
 
 
-def _replicates(fit: lb.Fit, draws: Any, scale: str) -> Iterator[Floats]:
-    return (_from_one(fit, x, scale) for x in simulate.simulated(fit._posterior, draws, scale))
-
-
 def observed_data(fit: lb.Fit) -> dict[str, Any]:
     """Each imputation's values (case, variable), or the only ones, and each case's group."""
     each = [cases_of(part.spec) for part in fit._posterior.parts]
@@ -127,11 +123,19 @@ def sample_data(fit: lb.Fit, n_sets: int, scale: str) -> dict[str, Any]:
     """The sets of `Fit.simulate`, and each case's group."""
     cases = cases_of(fit._posterior.parts[0].spec)
     _check_size(n_sets * cases.values.size, "Ask for fewer data sets with nrep=.")
-    sets = _replicates(fit, fit._posterior.spaced(n_sets), scale)
-    return {"sets": list(sets), "group": cases.group}
+    sets = simulate.simulated(fit._posterior, fit._posterior.spaced(n_sets), scale)
+    return {"sets": [_from_one(fit, values, scale) for values in sets], "group": cases.group}
 
 
-def start_replicates(fit: lb.Fit, draws: list[int]) -> Iterator[Floats]:
-    """A data set for each of these draws, for R to take one at a time."""
+def start_replicates(fit: lb.Fit, draws: list[int]) -> Iterator[dict[str, Floats]]:
+    """For R to take a draw at a time: a replicate and, if they differ from the data, those completed."""
     cases_of(fit._posterior.parts[0].spec)
-    return _replicates(fit, np.array(draws), "response")
+    pairs = simulate.compared_sets(fit._posterior, np.array(draws))
+    return (
+        {
+            name: _from_one(fit, values)
+            for name, values in zip(("completed", "replicated"), pair, strict=True)
+            if values is not None
+        }
+        for pair in pairs
+    )

@@ -14,14 +14,15 @@ lavaan_mover <- function(object) {
   }
 }
 
-# A function from a draw's number and its replicate to the two objects that a discrepancy compares.
+# A function from a draw's number, completed data and replicate to the two objects that a discrepancy
+# compares. Data without holes have NULL for `completed`.
 lavaan_pairs <- function(object) {
   fit <- as_lavaan(object)
   move <- lavaan_mover(object)
   parameters <- row_draws(object)
-  function(draw, replicated) {
+  function(draw, completed, replicated) {
     delayedAssign("moved", move(parameters[draw, ]))
-    list(observed = lavaan_at_draw(fit, moved), replicated = lavaan_at_draw(fit, moved, replicated))
+    list(observed = lavaan_at_draw(fit, moved, completed), replicated = lavaan_at_draw(fit, moved, replicated))
   }
 }
 
@@ -46,37 +47,41 @@ data_pairs <- function(object) {
     table <- c(rows, list(est = parameters[draw, ]))
     list2env(list(Data = data, ParTable = table, version = attr(stand_in, "version")), stand_in)
   }
-  function(draw, replicated) {
+  function(draw, completed, replicated) {
     imputation <- ceiling(draw * length(found$sets) / nrow(parameters))
-    list(observed = at(found$sets[[imputation]], draw), replicated = at(replicated, draw))
+    list(observed = at(completed %||% found$sets[[imputation]], draw), replicated = at(replicated, draw))
   }
 }
 
 # What a discrepancy function receives. Most read only the data or the parameters, and sample
 # statistics for each of thousands of replicates take minutes, so each slot is built when first read.
 # `moved` is left unevaluated until then, too.
-lavaan_at_draw <- function(fit, moved, replicated = NULL) {
+lavaan_at_draw <- function(fit, moved, values = NULL) {
   draw <- lavaan_stand_in("lavbridge_draw")
   delayedAssign("Data", assign.env = draw, {
-    if (is.null(replicated)) fit@Data else with_replicate(fit, replicated)
+    if (is.null(values)) fit@Data else with_values(fit, values)
   })
   delayedAssign("Model", moved@Model, assign.env = draw)
   delayedAssign("ParTable", moved@ParTable, assign.env = draw)
   delayedAssign("implied", lavaan::lav_model_implied(draw$Model), assign.env = draw)
-  delayedAssign("whole", evaluated_at(moved, draw$Data, is.null(replicated)), assign.env = draw)
+  delayedAssign("whole", evaluated_at(moved, draw$Data, is.null(values)), assign.env = draw)
   list2env(list(version = fit@version, Options = fit@Options, pta = fit@pta), draw)
 }
 
-# `replicated` has a row for each case and a named column for each variable. Its holes and clusters
-# are those of the data, which leaves only the response patterns to update. Counting those is slow
+# `values` has a row for each case and a named column for each variable. Its clusters are those of
+# the data, which leaves the patterns of holes and of responses to update. Counting the latter is slow
 # and seldom needed, so they too are built when first read.
-with_replicate <- function(fit, replicated) {
+with_values <- function(fit, values) {
   data <- fit@Data
   by_group <- Map(function(cases, names) {
-    unname(replicated[cases, names, drop = FALSE])
+    unname(values[cases, names, drop = FALSE])
   }, data@case.idx, data@ov.names)
   delayedAssign("updated", lavaan::lav_data_update(fit@Data, by_group, lavoptions = fit@Options))
   data@X <- by_group
+  if (!anyNA(by_group, recursive = TRUE)) {
+    data@missing <- "listwise"
+    data@Mp <- vector("list", data@ngroups)
+  }
   data@Rp <- Map(function(old, group) {
     if (is.null(old)) return(NULL)
     patterns <- new.env(parent = emptyenv())
@@ -89,7 +94,7 @@ with_replicate <- function(fit, replicated) {
 evaluated_at <- function(moved, data, same_data) {
   options <- utils::modifyList(moved@Options, list(
     optim.method = "none", optim.force.converged = TRUE, check.gradient = FALSE,
-    check.start = FALSE, check.post = FALSE, se = "none", baseline = FALSE
+    check.start = FALSE, check.post = FALSE, se = "none", baseline = FALSE, missing = data@missing
   ))
   lavaan::lavaan(
     slot_options = options, slot_par_table = moved@ParTable, slot_model = moved@Model,

@@ -42,15 +42,14 @@ lavaan_measures <- function(names) {
   }
 }
 
-# For each draw, the functions' values on the observed data and on one replicate.
+# For each draw, the functions' values on the data, with any holes filled, and on one replicate.
 discrepancies <- function(object, functions, draws) {
   pair_at <- if (suits_lavaan(object)) lavaan_pairs(object) else data_pairs(object)
   apply_all <- function(at) lapply(functions, function(fun) numeric_result(fun(at)))
   replicates <- ask(object, "start_replicates", draws = as.list(draws - 1L))
   lapply(draws, function(draw) {
-    replicated <- reticulate::iter_next(replicates)
-    colnames(replicated) <- object$about$variables
-    lapply(pair_at(draw, replicated), apply_all)
+    sets <- lapply(reticulate::iter_next(replicates), `colnames<-`, object$about$variables)
+    lapply(pair_at(draw, sets$completed, sets$replicated), apply_all)
   })
 }
 

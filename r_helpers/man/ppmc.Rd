@@ -44,6 +44,9 @@ ppmc(object, thin = NULL, fit.measures = c("srmr", "chisq"), discFUN = NULL,
   \item{\dots}{Graphical parameters.}
 }
 \details{
+  Each draw fills the data's missing cells, and its replicate has none, so that dropout that depends
+  on other answers is no misfit. The observed values then vary from draw to draw.
+
   The object that \code{discFUN} receives builds each slot when it is first read. Reading
   \code{fit@Data@X} is quick. Anything that needs sample statistics, such as \code{fitMeasures} or
   \code{lavResiduals}, calls lavaan twice a draw, and \code{thin} then saves time.

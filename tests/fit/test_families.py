@@ -131,7 +131,9 @@ def test_every_method_answers_or_refuses(name, tmp_path, monkeypatch):
     assert refused == REFUSED[name]
     measures = fit.fit_measures()
     assert set(measures.index[measures.isna()]) == set(measures.attrs["notes"])
-    assert 0 <= measures["ppp"] <= 1
+    # One continuous factor cannot give the y's their two peaks, which moments alone do not show.
+    low, high = (0.0, 0.02) if name in ("t", "imputed") else (0.2, 0.8)
+    assert low <= measures["ppp"] <= high
 
 
 @pytest.mark.parametrize("name", OF_ITEMS)

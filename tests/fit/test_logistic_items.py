@@ -147,7 +147,7 @@ def test_curves_and_standardized_loadings_follow_the_link(fit):
 def test_the_rest_of_a_fit_works_or_refuses_by_name(fit, tmp_path):
     measures = fit.fit_measures(["p_loo", "ppp"])
     assert measures["p_loo"] == pytest.approx(16, abs=3)
-    assert 0 <= measures["ppp"] <= 1
+    assert 0.03 < measures["ppp"] < 0.3  # one factor is a little too few for these items
     assert "gpcm" in str(fit.summary())
     fit.save(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(lb.load(tmp_path / "fit.nc").irt(), fit.irt())

@@ -19,8 +19,14 @@ from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.replicated import simulated_residuals
 from lavbridge.posterior.measures.residuals import Comparison
 from lavbridge.posterior.measures.saturated import baseline, exogenous_nodes, saturated
-from lavbridge.posterior.moments import block_sizes, observed_moments, over_sds
-from lavbridge.posterior.nodes import ordinal_nodes
+from lavbridge.posterior.moments import (
+    block_sizes,
+    covariate_covariance,
+    observed_moments,
+    over_sds,
+    seen_together,
+)
+from lavbridge.posterior.nodes import is_present, ordinal_nodes
 from lavbridge.posterior.tables import summarize
 
 
@@ -47,7 +53,7 @@ def deviances(posterior: Posterior) -> Deviances:
     if data.categories:
         return _ordinal_deviances(posterior)
     totals, full, null = joint_totals(posterior), saturated(posterior), baseline(posterior)
-    return Deviances(
+    found = Deviances(
         chisq=2 * (full.log_likelihood - totals.draws),
         step=totals.step,
         n_moments=full.n_parameters,
@@ -56,6 +62,38 @@ def deviances(posterior: Posterior) -> Deviances:
         baseline_p_d=null.n_parameters,
         n=float(data.description.n.sum()),
         n_groups=data.n_groups,
+    )
+    spec, present = posterior.spec, is_present(posterior.spec)
+    has_all_pairs = (seen_together(spec) == present[:, :, None] & present[:, None, :]).all()
+    if data.description.incomplete.any() and spec.graph.n_levels == 1 and has_all_pairs:
+        return _as_if_complete(posterior, found)
+    return found
+
+
+def _as_if_complete(posterior: Posterior, found: Deviances) -> Deviances:
+    """What the data would have given without their holes, which hide misfit (Zhang and Savalei 2023).
+
+    Each excess over `n_moments` is scaled by the ratio of the complete-data deviance, taken at the
+    saturated moments, to the observed-data one.
+    """
+    spec, full, null = posterior.spec, saturated(posterior), baseline(posterior)
+    among_z = np.pad(covariate_covariance(spec), ((0, 0), (1, 0), (1, 0)))
+    among_z[:, 0, 0] = 1.0
+    absent = np.eye(full.cov.shape[1]) * ~is_present(spec)[:, None]
+
+    def complete(mean: Floats, cov: Floats) -> Floats:
+        gap, cov = mean - full.mean, cov + absent
+        in_means = np.sum(np.linalg.solve(cov, gap) * (gap @ among_z), axis=(-2, -1))
+        return (_discrepancy(full.cov + absent, cov) + in_means) @ block_sizes(spec)
+
+    chunks = batches(as_rows(posterior.values[:, :: found.step]), full.cov.size)
+    own = np.concatenate([complete(*observed_moments(spec, chunk)) for chunk in chunks])
+    null_ratio = (complete(null.mean, null.cov) + null.n_parameters) / found.baseline_chisq
+    return replace(
+        found,
+        chisq=found.n_moments + (found.chisq - found.n_moments) * own.mean() / found.chisq.mean(),
+        baseline_chisq=found.n_moments
+        + (found.baseline_chisq - found.n_moments) * float(null_ratio),
     )
 
 
@@ -74,7 +112,8 @@ def _effective_parameters(posterior: Posterior) -> float:
         missed_parameters(posterior),
     )
     if missed <= p_dic / 4:
-        return p_dic
+        # What exceeds the parameters is simulation error, which matters where df is small.
+        return min(p_dic, len(spec.program.parameters))
     if spec.data.cases is None:
         return p_dic + missed
     p_waic, own = pointwise(posterior, every_k=False).variance.sum(), n_outcome_parameters(spec)
@@ -93,6 +132,11 @@ def _ordinal_deviances(posterior: Posterior) -> Deviances:
         raise ModelError(
             "Fit indices are not available for ordinal items with fixed covariates, because they would "
             'miss direct effects on the items. Use residuals(), fit_measures()["ppp"] or fixed_x=False.'
+        )
+    if not is_present(spec).all():
+        raise ModelError(
+            "Fit indices for ordinal items need the same variables in every group. "
+            'Use residuals() or fit_measures()["ppp"].'
         )
     observed, n = over_sds(sample.cov), block_sizes(spec)
     if np.isnan(observed).any() or np.linalg.eigvalsh(observed).min() <= 1e-6:
@@ -207,8 +251,8 @@ def fit_indices(
         return pd.DataFrame(values, posterior.index(found.step), list(indices))
     # By the definition of p_D, the mean deviance is that at the means plus p_D.
     at_mean = _indices(posterior, found.chisq.mean(keepdims=True), posterior.center)
-    frame = pd.DataFrame(summarize(values, prob, interval), list(indices))
-    return frame.assign(at_mean=[index.item() for index in at_mean.values()])
+    first = {"at_mean": [index.item() for index in at_mean.values()]}
+    return pd.DataFrame(first | summarize(values, prob, interval), list(indices))
 
 
 def _simulated_srmr(posterior: Posterior, prob: float, interval: str, draws: bool) -> pd.DataFrame:
@@ -225,5 +269,6 @@ def _simulated_srmr(posterior: Posterior, prob: float, interval: str, draws: boo
     srmr = np.average(np.sqrt(squares @ members / members.sum(axis=0)), axis=1, weights=n)
     if draws:
         return pd.DataFrame({"srmr": srmr[:-1]}, posterior.index()[found.draws])
-    frame = pd.DataFrame(summarize(srmr[:-1, None], prob, interval), ["srmr"])
-    return frame.assign(at_mean=srmr[-1])
+    return pd.DataFrame(
+        {"at_mean": srmr[-1:]} | summarize(srmr[:-1, None], prob, interval), ["srmr"]
+    )

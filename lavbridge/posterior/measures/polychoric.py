@@ -2,10 +2,14 @@
 
 Each variable is first regressed on the covariates, by probit if it is ordinal. Each pair's
 polychoric, polyserial or Pearson correlation is then found from the rows that have both.
+
+Those rows are a selected sample if holes depend on other answers. So incomplete data are completed
+many times under the unrestricted moments themselves, by data augmentation (Tanner and Wong 1987).
+The fitted model only starts that chain: holes that it filled would hide its misfit.
 """
 
-from collections.abc import Callable
-from itertools import combinations
+from collections.abc import Callable, Iterator
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +22,30 @@ from lavbridge.errors import ModelError
 from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.effort import remembered
-from lavbridge.posterior.moments import centred_rows, whitening
-from lavbridge.posterior.nodes import cuts_shape, ordinal_nodes
+from lavbridge.posterior.moments import (
+    centred_rows,
+    diagonals,
+    group_centers,
+    observed_moments,
+    over_sds,
+    seen_together,
+    whitening,
+)
+from lavbridge.posterior.nodes import cuts_shape, is_present, ordinal_nodes
+from lavbridge.posterior.people.chain import Chain
+from lavbridge.posterior.people.noise import independent
+from lavbridge.posterior.people.unseen import completions
 
 _FAR = 8.0  # stands for infinity on the probit scale
 _RULES = [np.polynomial.legendre.leggauss(n) for n in (10, 24)]  # for weak and strong correlations
 _MOST_ROWS = 5000  # that stand for a group in the correlations' sampling error
+_FEWEST_SETS, _MOST_SETS, _BUDGET_PAIRS = (
+    2,
+    100,
+    10_000,
+)  # completed data sets, and times their pairs
+_SWEEPS = 8  # over y*, for each completed set
+_LEAST_VARIANCE = 0.1  # in any direction, as a share of the model's, when holes are drawn
 
 
 class Polychoric(NamedTuple):
@@ -52,7 +74,100 @@ def polychoric(posterior: Posterior) -> Polychoric:
             "Residuals and fit indices are not available for ordinal items at two levels. "
             'Use fit_measures()["ppp"] and ppmc().'
         )
-    rows, group = centred_rows(spec), cases_of(spec).group
+    pairwise = _of_groups(spec, centred_rows(spec), cases_of(spec).group, rng)
+    if not spec.data.description.incomplete.any():
+        return pairwise
+    n_warmup, n_sets = _chain_lengths(spec, pairwise)
+    sets = islice(_augmented(posterior, pairwise, rng), n_warmup, n_warmup + n_sets)
+    return _pooled(sets)
+
+
+def _chain_lengths(spec: Spec, pairwise: Polychoric) -> tuple[int, int]:
+    """The chain is the slower the more rows lack a pair, and selection can double what they take away."""
+    columns, about = spec.data.columns(spec.graph.observed), spec.data.description
+    lacking = 1 - about.n_observed[:, columns[:, None], columns] / about.n[:, None, None]
+    worst = lacking[seen_together(spec) & ~np.isnan(pairwise.cov)].max()
+    rate = np.clip(1 - (1 - worst) ** 2, 0.01, 0.9)
+    most = np.clip(_BUDGET_PAIRS / (pairwise.cov.size / 2), 10, _MOST_SETS)
+    n_sets = np.clip(30 * rate / (1 - rate), _FEWEST_SETS, most)
+    return int(np.log(0.03) / np.log(rate)), int(n_sets)
+
+
+def _augmented(posterior: Posterior, pairwise: Polychoric, rng: Generator) -> Iterator[Polychoric]:
+    """The moments of one completed data set after another.
+
+    A bootstrap sample of each set stands for a posterior draw, under which the next is completed.
+    """
+    spec, cases, center = posterior.spec, cases_of(posterior.spec), posterior.center[None]
+    rows, n_z, ordinal = centred_rows(spec), spec.graph.n_z, ordinal_nodes(spec)
+    holes = np.isnan(rows[:, n_z:]) & seen_together(spec).any(axis=2)[cases.group]
+    implied = observed_moments(spec, center)[1][0]
+    implied = over_sds(implied + np.eye(len(ordinal)) * ~is_present(spec)[:, None])
+    chain = Chain(spec, cases, independent(rng, cases), latent=False)
+    y = next(completions(posterior, center, rng, "response"))
+    while True:
+        rows[:, n_z:][holes] = (y - group_centers(spec)[cases.group, n_z:])[holes]
+        yield _determined(_of_groups(spec, rows, cases.group, rng), pairwise)
+        again = _bootstrap(rows[:, n_z:][:, ordinal], cases.group, rng)
+        drawn = _of_groups(spec, rows[again], cases.group[again], rng)
+        mean, cov, bounds, _ = _determined(drawn, pairwise)
+        chain.visit_moments(mean, _definite(cov, implied), bounds, _SWEEPS)
+        y = chain.draw()[0]
+        y = np.where(ordinal, np.sum(y[:, :, None] > bounds[cases.group, :, 1:], axis=2), y)
+
+
+def _determined(found: Polychoric, pairwise: Polychoric) -> Polychoric:
+    """Without the correlations and thresholds that only filled holes speak of."""
+    unknown, (i, j) = np.isnan(pairwise.cov), np.triu_indices(found.cov.shape[1], 1)
+    return Polychoric(
+        found.mean,
+        np.where(unknown, np.nan, found.cov),
+        np.where(np.isfinite(pairwise.bounds), found.bounds, pairwise.bounds),
+        [own * ~lost[i, j] for own, lost in zip(found.errors, unknown, strict=True)],
+    )
+
+
+def _bootstrap(codes: Floats, group: Ints, rng: Generator) -> Ints:
+    """Rows drawn within groups, and one more for any category that would otherwise be lost."""
+    chosen = []
+    for members in (np.flatnonzero(group == g) for g in np.unique(group)):
+        drawn = rng.choice(members, len(members))
+        for item in codes.T:
+            categories, first = np.unique(item[members], return_index=True)
+            drawn = np.append(drawn, members[first[~np.isin(categories, item[drawn])]])
+        chosen.append(drawn)
+    return np.concatenate(chosen)
+
+
+def _definite(cov: Floats, implied: Floats) -> Floats:
+    """Pairwise covariances, moved towards the model's correlations until they are positive definite."""
+    sd = np.sqrt(diagonals(cov))
+    gap = np.nan_to_num(over_sds(cov) - implied)
+    inverse = np.linalg.inv(np.linalg.cholesky(implied))
+    least = np.linalg.eigvalsh(inverse @ gap @ inverse.mT)[:, :1, None]
+    kept = (1 - _LEAST_VARIANCE) / np.maximum(-least, 1 - _LEAST_VARIANCE)
+    return over_sds(implied + kept * gap, 1 / sd)
+
+
+def _pooled(sets: Iterator[Polychoric]) -> Polychoric:
+    """By Rubin's rules: the sets' spread joins the sampling error of complete data."""
+    means, covs, bounds = [], [], []
+    for found in sets:
+        means.append(found.mean)
+        covs.append(found.cov)
+        bounds.append(found.bounds)
+    i, j = np.triu_indices(found.cov.shape[1], 1)
+    correlations = np.nan_to_num(over_sds(np.array(covs))[..., i, j])
+    spread = correlations - correlations.mean(axis=0)
+    # Successive sets are alike, so they count as fewer.
+    lagged = np.sum(spread[1:] * spread[:-1]) / max(np.sum(spread**2), 1e-300)
+    m = np.clip(len(covs) * (1 - lagged) / (1 + lagged), _FEWEST_SETS, len(covs))
+    spread *= np.sqrt((m + 1) / (m - 1) / len(covs))
+    errors = [np.vstack([own, spread[:, g]]) for g, own in enumerate(found.errors)]
+    return Polychoric(np.mean(means, 0), np.mean(covs, 0), np.mean(bounds, 0), errors)
+
+
+def _of_groups(spec: Spec, rows: Floats, group: Ints, rng: Generator) -> Polychoric:
     found = [_of_group(spec, rows[group == g], rng) for g in range(spec.data.n_groups)]
     mean, cov, bounds, errors = zip(*found, strict=True)
     return Polychoric(np.array(mean), np.array(cov), np.array(bounds), list(errors))
@@ -74,8 +189,9 @@ def _of_group(spec: Spec, rows: Floats, rng: Generator) -> tuple[Floats, Floats,
             mean[j] = np.linalg.lstsq(z[seen], y[seen, j])[0]
             sd[j] = np.std(residuals := y[seen, j] - z[seen] @ mean[j]) or 1.0
             ends = np.column_stack([residuals, residuals]) / sd[j]
-        ends, place[seen] = np.unique(ends, axis=0, return_inverse=True)
-        variables[j] = _Variable(ordinal, ends, place)
+        # Complex numbers sort as rows do, and many times faster.
+        distinct, place[seen] = np.unique(ends.view(complex)[:, 0], return_inverse=True)
+        variables[j] = _Variable(ordinal, np.column_stack([distinct.real, distinct.imag]), place)
     pairs, sampled = list(combinations(range(p), 2)), rng.permutation(len(y))[:_MOST_ROWS]
     correlation = np.where(np.eye(p), 1.0, np.nan)
     errors = np.zeros((len(sampled), len(pairs)), dtype=np.float32)

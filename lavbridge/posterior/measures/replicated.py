@@ -16,7 +16,7 @@ from lavbridge.model.spec import Spec
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.effort import remembered
 from lavbridge.posterior.nodes import modelled, outcomes
-from lavbridge.posterior.people.unseen import completions, replicates
+from lavbridge.posterior.people.unseen import completions_with_replicates, replicates
 
 _SETS_A_DRAW, _FEWEST_DRAWS, _MOST_DRAWS, _BUDGET_CELLS = 5, 40, 200, 2e7
 _BIN_EDGES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
@@ -131,10 +131,11 @@ def _compare(
         parts = zip(statistics, _by_group(spec, groups, y), strict=True)
         return np.concatenate([statistic(own) for statistic, own in parts])
 
-    observed = np.array([of(y) for y in completions(posterior, values, rng, "response")])
-    sets = replicates(posterior, values.repeat(_SETS_A_DRAW, axis=0), rng, "response")
-    replicated = np.array([of(y) for y in sets]).reshape(len(draws), _SETS_A_DRAW, -1)
-    return _Comparison(observed, replicated)
+    observed, replicated = [], []
+    for completed, sets in completions_with_replicates(posterior, values, rng, _SETS_A_DRAW):
+        observed.append(of(completed))
+        replicated.append([of(y) for y in sets])
+    return _Comparison(np.array(observed), np.array(replicated))
 
 
 class _Tables:

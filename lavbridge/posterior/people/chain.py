@@ -60,6 +60,15 @@ class Chain:
                     burn_in = 0
                 yield draw
 
+    def visit_moments(self, mean: Floats, cov: Floats, cuts: Floats, sweeps: int) -> None:
+        """Stop at centred moments of the observed nodes that no model implies, at one level."""
+        graph, mean = self._spec.graph, mean.copy()
+        mean[..., 0] += graph.center[:, graph.n_z : graph.n_z + self._p]
+        self._place(mean, np.ascontiguousarray(cov))
+        # The first principal component stands for the factors.
+        self._cuts, self._loadings = cuts.ravel(), np.linalg.eigh(cov[0])[1].T[-1:].copy()
+        self.advance(sweeps)
+
     def advance(self, sweeps: int) -> None:
         """Update y* at the current parameters."""
         if len(self._layers) == 1:

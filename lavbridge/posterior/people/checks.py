@@ -14,7 +14,7 @@ from lavbridge.density.patterns import cases_of
 from lavbridge.errors import ModelError, listing, warn
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.people.frames import data_frame
-from lavbridge.posterior.people.simulate import simulated
+from lavbridge.posterior.people.simulate import compared_sets
 from lavbridge.posterior.people.statistics import ready_made
 from lavbridge.posterior.tables import summarize
 
@@ -22,7 +22,7 @@ type Check = str | Callable[..., Any]
 
 
 class Discrepancies(NamedTuple):
-    """Arrays are (set, statistic). Within a data set, `observed` varies only if it `uses_parameters`."""
+    """Arrays are (set, statistic). Parameters and filled holes make `observed` vary."""
 
     names: pd.Index
     observed: Floats
@@ -33,18 +33,21 @@ class Discrepancies(NamedTuple):
 @single_threaded_blas()
 def discrepancies(posterior: Posterior, fn: Check, n_sets: int) -> Discrepancies:
     """Evaluate a check on the data and on one replicate for each of some evenly spaced draws."""
-    observed, replicated, repeats = [], [], []
+    observed: list[pd.Series] = []
+    replicated, places = [], []
     for part, own in posterior.split(posterior.spaced(whole_number("n_sets", n_sets, 1))):
         statistic, uses_parameters = _statistic(part, fn)
         data, values = cases_of(part.spec).values, part.reported_draws(own)
-        observed += [statistic(data, draw) for draw in (values if uses_parameters else values[:1])]
-        repeats += [1] * len(own) if uses_parameters else [len(own)]
-        replicated += [statistic(*pair) for pair in zip(simulated(part, own), values, strict=True)]
+        for k, (completed, new) in enumerate(compared_sets(part, own)):
+            if k == 0 or uses_parameters or completed is not None:
+                observed.append(statistic(data if completed is None else completed, values[k]))
+            places.append(len(observed) - 1)
+            replicated.append(statistic(new, values[k]))
     table = pd.DataFrame(observed + replicated)
     numbers = table.to_numpy(dtype=float)
     return Discrepancies(
         pd.Index([_flat(name) for name in table.columns], name="statistic"),
-        np.repeat(numbers[: len(observed)], repeats, axis=0),
+        numbers[places],
         numbers[len(observed) :],
         uses_parameters,
     )

@@ -20,7 +20,12 @@ from lavbridge.posterior.families import family_of
 from lavbridge.posterior.nodes import modelled
 from lavbridge.posterior.people.frames import data_frame
 from lavbridge.posterior.people.noise import independent
-from lavbridge.posterior.people.unseen import completions, distinct_draws, replicates
+from lavbridge.posterior.people.unseen import (
+    completions,
+    completions_with_replicates,
+    distinct_draws,
+    replicates,
+)
 
 
 def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Iterator[Floats]:
@@ -31,6 +36,24 @@ def simulated(posterior: Posterior, draws: Ints, scale: str = "response") -> Ite
         cases, values = cases_of(part.spec), part.reported_draws(own)
         sets = replicates(part, values, part.generator("simulate"), scale)
         yield from _filled(part.spec, cases, sets, ~np.isnan(cases.values))
+
+
+def compared_sets(posterior: Posterior, draws: Ints) -> Iterator[tuple[Floats | None, Floats]]:
+    """For each draw, the completed data and a complete replicate, as values (case, variable).
+
+    Holes that depend on the data's answers would not depend on a replicate's, so copying them would
+    look like misfit. None stands for the data as they are: without holes, or in a prior's check,
+    where the prior must not fill them.
+    """
+    for part, own in posterior.split(draws):
+        spec, cases = part.spec, cases_of(part.spec)
+        if part.sample.prior_only or not spec.data.description.incomplete.any():
+            yield from ((None, replicated) for replicated in simulated(part, own))
+            continue
+        values, every = part.reported_draws(own), np.ones(cases.values.shape, dtype=bool)
+        for y, (new,) in completions_with_replicates(part, values, part.generator("simulate"), 1):
+            completed, replicated = _filled(spec, cases, iter([y, new]), every)
+            yield completed, replicated
 
 
 def simulate_cases(spec: Spec, cases: Cases, values: Floats, rng: Generator) -> Floats:

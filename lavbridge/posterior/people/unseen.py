@@ -6,6 +6,7 @@ scale, and as their continuous responses y* on the "link" scale.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +18,7 @@ from lavbridge.errors import ModelError
 from lavbridge.model.data import Cases
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.families.base import Trait
-from lavbridge.posterior.nodes import ordinal_nodes, outcomes
+from lavbridge.posterior.nodes import modelled_covariates, ordinal_nodes, outcomes
 from lavbridge.posterior.people.noise import independent, keyed
 
 
@@ -41,18 +42,39 @@ def completions(
 
 
 def replicates(
-    posterior: Posterior, values: Floats, rng: Generator, scale: str
+    posterior: Posterior, values: Floats, rng: Generator, scale: str, given: Floats | None = None
 ) -> Iterator[Floats]:
     """New values of the observed nodes (case, observed), without holes and with new cluster effects.
 
-    Covariates keep their values, even those that the model had to give a distribution.
+    Covariates keep their values, even those that the model had to give a distribution. Those
+    take them from the observed nodes `given`, if there are any.
     """
     spec, cases = posterior.spec, cases_of(posterior.spec)
-    blank = np.where(np.isin(spec.data.names, outcomes(spec)), np.nan, cases.values)
+    blank = cases.values.copy()
+    if given is not None:
+        blank[:, spec.data.columns(spec.graph.observed)] = given
+    blank[:, spec.data.columns(outcomes(spec))] = np.nan
     held = blank[:, spec.data.columns(spec.graph.observed)]
     sets = _observed(posterior, values, replace(cases, values=blank), rng, scale)
     kept = ~np.isnan(held)
     return (np.where(kept, held, y) for y in sets) if kept.any() else sets
+
+
+def completions_with_replicates(
+    posterior: Posterior, values: Floats, rng: Generator, n_sets: int
+) -> Iterator[tuple[Floats, list[Floats]]]:
+    """For each draw, the completed responses and some replicates that share their covariates.
+
+    If the model holds and cells are missing at random, all have one distribution (Gelman et al. 2005).
+    """
+    spec, completed = posterior.spec, completions(posterior, values, rng, "response")
+    if np.isnan(cases_of(spec).values[:, spec.data.columns(modelled_covariates(spec))]).any():
+        for draw, y in zip(values, completed, strict=True):
+            yield y, list(replicates(posterior, np.tile(draw, (n_sets, 1)), rng, "response", y))
+        return
+    sets = replicates(posterior, values.repeat(n_sets, axis=0), rng, "response")
+    for y in completed:
+        yield y, list(islice(sets, n_sets))
 
 
 def _observed(

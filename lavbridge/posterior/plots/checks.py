@@ -23,13 +23,19 @@ def plot_ppmc(posterior: Posterior, fn: Check, n_sets: int) -> Figure:
     return (_panels if len(table) <= _MOST_PANELS else _rows)(found, table)
 
 
+def _is_paired(found: Discrepancies) -> bool:
+    """Whether the observed values vary too much for one line to stand for them."""
+    observed, replicated = (pd.DataFrame(x).std() for x in (found.observed, found.replicated))
+    return found.uses_parameters or bool((observed > replicated / 2).any())
+
+
 def _panels(found: Discrepancies, table: pd.DataFrame) -> Figure:
-    figure, panels = grid(len(table))
+    (figure, panels), paired = grid(len(table)), _is_paired(found)
     for axes, (j, row) in zip(panels, table.iterrows(), strict=True):
         observed, replicated = found.observed[:, j], found.replicated[:, j]
         axes.set_title(f"{row['statistic']}: ppp = {row['ppp']:.2f}")
         axes.locator_params(nbins=4)
-        if found.uses_parameters:
+        if paired:
             axes.scatter(observed, replicated, s=5, alpha=0.5, linewidths=0)
             axes.axline((row["observed"], row["observed"]), slope=1, color="C3")
             axes.set(xlabel="observed", ylabel="replicated")
@@ -38,7 +44,7 @@ def _panels(found: Discrepancies, table: pd.DataFrame) -> Figure:
             axes.axvline(row["observed"], color="C3", label="observed")
             axes.set_yticks([])
             axes.spines["left"].set_visible(False)
-    if not found.uses_parameters:
+    if not paired:
         legend(figure)
     return figure
 
@@ -46,7 +52,7 @@ def _panels(found: Discrepancies, table: pd.DataFrame) -> Figure:
 def _rows(found: Discrepancies, table: pd.DataFrame) -> Figure:
     title, gaps = "Replicated means and 95% intervals", found.replicated - found.observed
     gaps = gaps[:, table.index]
-    if found.uses_parameters:
+    if _is_paired(found):
         lower, upper = np.nanquantile(gaps, [0.025, 0.975], axis=0)
         table = table.assign(replicated=np.nanmean(gaps, 0), lower=lower, upper=upper, observed=0.0)
         title = "Replicated less observed: means and 95% intervals"

@@ -5,10 +5,38 @@ test_that("discFUN gets a lavaan object with the draw and with the data or a rep
   ))
   expect_identical(checks@dims, list(second = c(60L, 3L), loading = 1L))
   expect_identical(checks@obsDist$second[[7]], unname(as.matrix(ragged[c(FALSE, TRUE), c("x1", "x2", "x3")])))
-  expect_identical(checks@simDist$second[[7]], unname(sampleData(two_groups)[[7]][[2]]))
   expect_equal(unlist(checks@simDist$loading), as.matrix(two_groups)[, "visual=~x2"])
   above <- Reduce("+", Map(">", checks@simDist$second, checks@obsDist$second))
   expect_equal(checks@PPP$second, above / 100)
+})
+
+test_that("complete data have the replicates of sampleData()", {
+  checks <- ppmc(one_factor, discFUN = function(fit) fit@Data@X[[1]])
+  expect_identical(checks@simDist[[1]][[7]], unname(sampleData(one_factor)[[7]][[1]]))
+})
+
+test_that("dropout that depends on earlier answers is no misfit", {
+  left <- holzinger[c("x4", "x5", "x6")]
+  left[left$x4 > stats::median(left$x4), c("x5", "x6")] <- NA
+  coarse <- items
+  coarse[coarse$x4 == "high", "x6"] <- NA
+  nested <- clustered
+  nested$y3[nested$y1 > 0] <- NA
+  fits <- list(
+    quick(bcfa, "f =~ x4 + x5 + x6", left),
+    quick(bcfa, "f =~ x4 + x5 + x6", coarse, ordered = TRUE, std.lv = TRUE),
+    quick(bsem, "level: 1 \n fw =~ y1 + y2 + y3 \n level: 2 \n fb =~ y1 + y2 + y3", nested, cluster = "cluster")
+  )
+  for (fit in fits) {
+    means <- ppmc(fit, discFUN = function(at) colMeans(at@Data@X[[1]]))@PPP[[1]]
+    expect_true(all(means > 0.2 & means < 0.8))
+    moments <- ppmc(fit, thin = 25, discFUN = function(at) {
+      c(fitMeasures(at, c("chisq", "srmr")), unlist(lavaan::lavTech(at, "sampstat"))[3])
+    })
+    observed <- do.call(rbind, moments@obsDist[[1]])
+    expect_true(all(is.finite(observed)))
+    expect_length(unique(observed[, 3]), 4)
+  }
 })
 
 test_that("lavaan's measures are those of each draw and data set", {
@@ -23,9 +51,9 @@ test_that("lavaan's measures are those of each draw and data set", {
   checks <- ppmc(two_factors, thin = 250, discFUN = discrepancy)
   values <- do.call(rbind, c(checks@obsDist$discFUN1, checks@simDist$discFUN1))
   expect_equal(values[, "chisq"], values[, "by_hand"], tolerance = 1e-6)
-  expect_length(unique(values[, "chisq"]), 16)
+  expect_length(unique(values[, "chisq"]), 32)
   default <- ppmc(two_factors, thin = 250)
-  expect_equal(sapply(default@simDist$fit.indices, "[[", "chisq"), values[9:16, "chisq"])
+  expect_equal(sapply(default@simDist$fit.indices, "[[", "chisq"), values[17:32, "chisq"])
   expect_identical(rownames(summary(default)), c("srmr", "chisq"))
 })
 
@@ -43,7 +71,7 @@ test_that("ordinal, incomplete and two-level replicates get their own sample sta
     })
     observed <- do.call(rbind, checks@obsDist[[1]])
     replicated <- do.call(rbind, checks@simDist[[1]])
-    expect_equal(observed[1, 1], observed[2, 1])
+    expect_identical(observed[[1, 1]] == observed[[2, 1]], !anyNA(fit@Data@X, recursive = TRUE))
     expect_true(all(observed[, 1] != replicated[, 1]) && all(is.finite(replicated)))
     expect_equal(replicated[, 2], as.array(fit)[1, , 1], ignore_attr = TRUE)
   }

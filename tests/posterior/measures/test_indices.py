@@ -1,13 +1,18 @@
 """Fit indices, residuals and omega against lavaan."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 
 import lavbridge as lb
+from lavbridge.posterior.files.report import criticism
 from lavbridge.posterior.measures.indices import deviances
 from lavbridge.posterior.measures.polychoric import polychoric
 from lavbridge.posterior.measures.saturated import baseline, saturated
+from lavbridge.posterior.summary import facts
 from tests.support import examples
 from tests.support.chosen import fit_at
 from tests.support.clusters import EVERY_ROLE, clustered
@@ -58,15 +63,17 @@ def test_indices_are_lavaans_at_large_n(more, keywords, options, holes):
     for k, name in enumerate(holes):
         data.loc[data.index[k::4], name] = np.nan
     fit = short_fit(lb.Model(SYNTAX + more, data, **keywords), 300)
+    indices = [f"{name}.robust" if holes and name != "srmr" else name for name in INDICES]
     theirs = lavaan_measures(
-        SYNTAX + more, data, [*INDICES, "df", "baseline.chisq", "baseline.df"], options
+        SYNTAX + more, data, [*indices, "df", "baseline.chisq", "baseline.df"], options
     )
     table, found = fit.fit_indices(), deviances(fit._posterior)
-    assert table["at_mean"].to_numpy() == pytest.approx(theirs[INDICES].to_numpy(), abs=0.005)
-    assert table["mean"].to_numpy() == pytest.approx(theirs[INDICES].to_numpy(), abs=0.012)
+    assert table["at_mean"].to_numpy() == pytest.approx(theirs[indices].to_numpy(), abs=0.005)
+    assert table["mean"].to_numpy() == pytest.approx(theirs[indices].to_numpy(), abs=0.012)
     assert found.n_moments - len(fit._posterior.spec.program.parameters) == theirs["df"]
     assert found.n_moments - found.baseline_p_d == theirs["baseline.df"]
-    assert found.baseline_chisq - found.baseline_p_d == pytest.approx(
+    full, null = saturated(fit._posterior), baseline(fit._posterior)
+    assert 2 * (full.log_likelihood - null.log_likelihood) == pytest.approx(
         theirs["baseline.chisq"], abs=0.01
     )
 
@@ -90,6 +97,18 @@ def test_two_levels_against_lavaan():
     assert table.loc["srmr", "mean"] == pytest.approx(
         table.loc[["srmr_within", "srmr_between"], "mean"].sum()
     )
+
+
+def test_a_saturated_two_level_model_leads_with_no_misfit_and_counts_one_way():
+    data = lb.dataset("Demo.twolevel").query("cluster <= 30")
+    syntax = "level: 1\n y1 + y2 ~ x1\n y1 ~~ y2\n level: 2\n y1 + y2 ~ x1\n y1 ~~ y2"
+    fit = short_fit(lb.Model(syntax, data, cluster="cluster"), 200)
+    table = list(criticism.fit_indices(fit._posterior))[-1]
+    srmr = next(row for row in table.rows if row[0] == "SRMR")
+    assert float(srmr[1]) == pytest.approx(fit.fit_indices().iloc[:, 0]["srmr"], abs=0.001)
+    assert float(srmr[1]) < float(srmr[2]) / 2
+    assert facts(fit._posterior)["Number of model parameters"] == "12"
+    assert fit.fit_measures("npar").item() == 12
 
 
 def test_draws_and_summaries_agree(hs_fit):
@@ -143,20 +162,67 @@ def test_ordinal_indices_are_those_of_the_responses_behind_the_items():
     assert fit.fit_indices()["at_mean"].to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.02)
 
 
-@pytest.mark.parametrize("shift", [0.0, 0.5])
-def test_ordinal_indices_see_thresholds_that_are_wrongly_tied(shift):
-    """Binary items need many rows. They have fewer moments than y*, so the deviances are compared."""
-    rng, group = np.random.default_rng(2), np.arange(60_000) % 2
-    y = (rng.standard_normal(60_000) + 0.4 * group)[:, None] + rng.standard_normal((60_000, 5))
-    y[:, 2] += shift * group
-    continuous = pd.DataFrame(y, columns=[f"y{j}" for j in range(1, 6)])
-    data, tied = (continuous > 0).assign(g=group), ["loadings", "intercepts", "residuals"]
-    model = lb.Model(SYNTAX, data, ordered=True, group="g", group_equal=[*tied, "thresholds"])
-    options = f", group = 'g', group.equal = c{tuple(tied)}"
-    theirs = lavaan_measures(SYNTAX, continuous.assign(g=group), ["chisq", "df"], options)
-    ours = deviances(short_fit(model)._posterior)
-    excess = pytest.approx(theirs["chisq"] - theirs["df"], rel=0.1, abs=50)
-    assert ours.chisq.mean() - ours.n_moments == excess
+def test_ordinal_indices_see_thresholds_that_are_wrongly_tied():
+    """Binary items have fewer moments than y*, so the deviances that the misfit adds are compared."""
+    n, tied = 30_000, ["loadings", "intercepts", "residuals"]
+    code = """cov <- diag(5) + 1
+    rownames(cov) <- colnames(cov) <- paste0("y", 1:5)
+    as.numeric(lavaan::fitMeasures(lavaan::cfa(
+        syntax, sample.cov = list(cov, cov), sample.mean = list(rep(0, 5), unlist(means)),
+        sample.nobs = c(n, n), group.equal = unlist(tied)
+    ), "chisq"))"""
+
+    def deviance(means):
+        groups = [binary_population(own, n).assign(g=g) for g, own in enumerate([[0] * 5, means])]
+        options = {"ordered": True, "group": "g", "group_equal": [*tied, "thresholds"]}
+        model = lb.Model(SYNTAX, pd.concat(groups, ignore_index=True), **options)
+        return deviances(short_fit(model)._posterior).chisq.mean()
+
+    shifted = [0.4, 0.4, 0.9, 0.4, 0.4]
+    theirs = r(code, syntax=SYNTAX, means=shifted, n=n, tied=tied)
+    assert deviance(shifted) - deviance([0.4] * 5) == pytest.approx(theirs, rel=0.1)
+
+
+def test_at_the_true_values_the_mean_ordinal_deviance_is_the_number_of_moments():
+    rng, excess = np.random.default_rng(1), []
+    true = {f"f=~y{j}": 1.0 for j in range(1, 6)} | {f"y{j}|t1": 0.0 for j in range(1, 6)}
+    for _ in range(100):
+        data = responses(rng, rng.standard_normal((2000, 1)), [[1.0]] * 5, [[0.0]] * 5)
+        found = deviances(
+            fit_at(lb.Model(SYNTAX, data, ordered=True, std_lv=True), true)._posterior
+        )
+        excess.append(found.chisq.mean() - found.n_moments)
+    error = np.std(excess) / 10
+    assert abs(np.mean(excess)) < 3 * error < 7
+
+
+@pytest.mark.parametrize("tied", [[], ["loadings", "thresholds"]])
+def test_two_groups_of_ordinal_items_have_the_populations_misfit(tied):
+    """Ties that hold add degrees of freedom and no misfit. lavaan's rmsea.robust leaves them out."""
+    n, correlations = 10_000, 0.5 + 0.5 * np.eye(5)
+    correlations[3, 4] = correlations[4, 3] = 0.7
+    y = np.random.default_rng(1).multivariate_normal(np.zeros(5), correlations, 2 * n)
+    y[n:] = 1.4 * y[n:] + 0.3
+    names = [f"y{j}" for j in range(1, 6)]
+    data = pd.DataFrame(np.digitize(y, [-0.8, 0, 0.8]), columns=names).assign(
+        g=np.repeat([1, 2], n)
+    )
+    fit = short_fit(lb.Model(SYNTAX, data, ordered=True, group="g", group_equal=tied))
+    code = """cov <- matrix(unlist(cov), 5, dimnames = list(unlist(names), unlist(names)))
+    2 * as.numeric(lavaan::fitMeasures(lavaan::cfa(syntax, sample.cov = cov, sample.nobs = 1e6), "fmin"))"""
+    misfit = r(code, syntax=SYNTAX, cov=correlations.ravel().tolist(), names=names)
+    df, found = 50 - fit.fit_measures("npar").item(), fit.fit_indices()["at_mean"]
+    assert found["rmsea"] == pytest.approx(np.sqrt(2 * misfit / df), abs=0.012)
+    assert found["cfi"] == pytest.approx(1 + misfit / np.linalg.slogdet(correlations)[1], abs=0.006)
+
+
+def binary_population(means, n):
+    """Five items with unit loadings and residuals, in rows that have each pattern's exact share."""
+    factor, weights = np.polynomial.hermite_e.hermegauss(60)
+    patterns = np.array(list(product([0, 1], repeat=5)))
+    chances = ndtr((2 * patterns[:, None] - 1) * (factor[:, None] + means)).prod(axis=2)
+    counts = np.rint(n * chances @ weights / weights.sum()).astype(int)
+    return pd.DataFrame(patterns.repeat(counts, axis=0), columns=[f"y{j}" for j in range(1, 6)])
 
 
 @pytest.mark.filterwarnings("ignore:Stated priors")

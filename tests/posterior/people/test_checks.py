@@ -12,7 +12,7 @@ ITEMS = ["A2", "A3", "A4", "A5"]
 
 @pytest.fixture(scope="module")
 def ordinal():
-    frame = bfi()[:300].assign(A2=lambda d: d["A2"] ** 2)
+    frame = bfi()[:300].dropna(subset=ITEMS).assign(A2=lambda d: d["A2"] ** 2)
     model = lb.Model(f"f =~ {' + '.join(ITEMS)}\nf ~ age", frame, ordered=ITEMS)
     return fit_at(model, {"f~age": 0.0})
 
@@ -48,7 +48,7 @@ def test_ppp_is_the_share_of_simulated_sets_above_the_observed(ordinal):
         return (data["A3"] == 5).sum()
 
     found, counts = ordinal.ppmc(fives, 20).iloc[0], [fives(new) for new in ordinal.simulate(20)]
-    assert found["observed"] == fives(bfi()[:300])
+    assert found["observed"] == fives(bfi()[:300].dropna(subset=ITEMS))
     assert found["replicated"] == pytest.approx(np.mean(counts))
     assert found["ppp"] == np.mean(np.array(counts) > found["observed"])
 

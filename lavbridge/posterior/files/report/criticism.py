@@ -50,9 +50,13 @@ def fit_indices(posterior: Posterior) -> Iterator[Block]:
     ideal = (
         "RMSEA and SRMR are near 0, and CFI and TLI near 1," if len(found) > 1 else "SRMR is near 0"
     )
-    yield Text(f"{ideal} when the model fits closely.")
+    yield Text(
+        f"{ideal} when the model fits closely. Judge by the value at the posterior mean: each single "
+        "draw adds its own distance from the best fit, most of all with few rows or clusters."
+    )
     names = [name.upper().replace("_", " ") for name in found.index]
-    yield table(found.assign(name=names), {"name": "Index", **INTERVAL})
+    columns = {"name": "Index", "at_mean": "At the posterior mean", **INTERVAL}
+    yield table(found.assign(name=names), columns | {"mean": "Mean of draws"})
 
 
 def omegas(posterior: Posterior) -> Iterator[Block]:
