@@ -20,7 +20,11 @@ def dummy_names(name: str, levels: Sequence[Any]) -> list[str]:
     """A name for each level but the first. With two levels it is the column's own."""
     if len(levels) <= 2:
         return [name]
-    return [f"{name}.{re.sub(r'[^\w.]', '_', label_text(level))}" for level in levels[1:]]
+    return [f"{name}.{''.join(map(_in_name, label_text(level)))}" for level in levels[1:]]
+
+
+def _in_name(character: str) -> str:
+    return character if character.isalpha() or character in ".0123456789" else "_"
 
 
 def expanded(term: str, levels: Levels) -> list[str]:

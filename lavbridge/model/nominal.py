@@ -1,6 +1,7 @@
 """Which of a model's columns are categorical predictors, and what their levels are."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -152,7 +153,7 @@ def _check_levels(
             f"supported: {listing(values[:4])}, and so on. {advice}"
         )
     if not declared:
-        for a, b in _alike(values, [" ".join(text.casefold().split()) for text in values]):
+        for a, b in _alike(values, list(map(_spelling, values))):
             raise DataError(
                 f"Column {name!r} has both {a!r} and {b!r}. Spell them alike or, if they are two "
                 "levels, make the column a Categorical or a factor, or name it in --nominal."
@@ -167,6 +168,12 @@ def _check_levels(
             raise DataError(
                 f"{taken!r} names both a column and a dummy of {name!r}. Rename or drop that column."
             )
+
+
+def _spelling(text: object) -> str:
+    """Without case, width, spacing or a closing stop. Other marks count, as in A+ and A-."""
+    plain = unicodedata.normalize("NFKC", str(text)).casefold()
+    return "".join(filter(str.isprintable, "".join(plain.split()))).rstrip(".,;")
 
 
 def _alike(values: Sequence[Any], keys: Sequence[str]) -> Iterable[tuple[Any, Any]]:

@@ -109,6 +109,12 @@ def test_a_categorical_s_own_order_and_used_levels_count(data):
     assert lb.Model("y ~ x", data.assign(x=data.x.astype(str))).spec.data.levels == {}
 
 
+def test_any_text_gives_a_name_that_lavaan_reads(data):
+    rows = data.assign(region=["a", "m²", "b`c", "鼎航"] * 60)
+    names = lb.Model("y ~ region", rows).spec.data.names
+    assert names == ("y", "region.b_c", "region.m_", "region.鼎航")
+
+
 def test_listwise_drops_rows_without_a_level_or_a_group(data):
     holes = data.copy()
     holes.loc[0, ["region", "y"]] = "centre", np.nan
@@ -178,6 +184,7 @@ def test_simulated_and_imputed_frames_have_the_levels(data, fit):
         ("y ~ x:region", {"region": ["a", "b", "c", None] * 60}, "missing cells.*listwise"),
         ("y ~ region", {"region": ["a", "b c", "b-c"] * 80}, "dummies of one name"),
         ("y ~ region", {"region": ["a", "b", "B "] * 80}, "both 'B ' and 'b'"),
+        ("y ~ region", {"region": ["a", "b.", "\uff42"] * 80}, "both 'b.' and"),
         ("y ~ region", {"region": ["1", "2", "n/a"] * 80}, "'n/a' is text"),
         ("y ~ region", {"region": ["1%", "2%", "5%"] * 80}, "'1%' is text"),
         ("y ~ region", {"region": "a"}, "'region' is constant"),
