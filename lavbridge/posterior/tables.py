@@ -97,11 +97,16 @@ def derived(
     posterior: Posterior, prob: float = 0.95, interval: str = "eti"
 ) -> dict[str, pd.DataFrame]:
     """The family's further tables by their titles, with a row for each quantity."""
-    found, tables = [part.family.derived(part) for part in posterior.parts], {}
-    for title, names in found[0].items():
-        draws = np.concatenate([np.stack([own[title][n] for n in names], axis=2) for own in found])
-        tables[title] = pd.DataFrame(diagnosed(posterior, draws, prob, interval), list(names))
-    return tables
+    titles = posterior.parts[0].family.derived(posterior.parts[0])
+    if not titles:
+        return {}
+
+    def columns(part: Posterior) -> Floats:
+        return np.stack([x for own in part.family.derived(part).values() for x in own.values()], 2)
+
+    index = pd.MultiIndex.from_tuples((title, name) for title in titles for name in titles[title])
+    table = pd.DataFrame(diagnosed(posterior, posterior.stack(columns), prob, interval), index)
+    return {title: table.loc[[title]].droplevel(0) for title in titles}
 
 
 def row_summaries(

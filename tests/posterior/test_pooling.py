@@ -79,7 +79,7 @@ def test_results_on_rows_come_from_each_imputations_own(fit, monkeypatch):
     each, frames = fit.imputations, imputations()
     scores = np.array([own.scores() for own in each])
     assert fit.scores()["f"].to_numpy() == pytest.approx(scores[..., 0].mean(axis=0), abs=0.03)
-    total = np.mean(scores[..., 1] ** 2, axis=0) + scores[..., 0].var(axis=0)
+    total = np.mean(scores[..., 1] ** 2, axis=0) + (1 + 1 / M) * scores[..., 0].var(axis=0, ddof=1)
     assert fit.scores()["f_sd"].to_numpy() == pytest.approx(np.sqrt(total), rel=0.03)
     assert np.allclose(fit.predict()["y0"], np.mean([frame["y0"] for frame in frames], axis=0))
     check = fit.ppmc(lambda data: data["y0"].var(), n_sets=2 * M)
@@ -89,6 +89,16 @@ def test_results_on_rows_come_from_each_imputations_own(fit, monkeypatch):
     assert fit.fit_measures(names).to_numpy() == pytest.approx(mean)
     observed = np.mean([own.residuals()["observed"] for own in each], axis=0)
     assert fit.residuals()["observed"].to_numpy() == pytest.approx(observed)
+
+
+def test_residuals_follow_rubins_rules(fit):
+    varies = fit.residuals()["sd"] > 0
+    assert_pooled(fit.residuals()[varies], [own.residuals()[varies] for own in fit.imputations])
+
+
+def test_casewise_likelihoods_are_at_each_imputations_own_draws(fit):
+    each = np.vstack([own.log_likelihood() for own in fit.imputations])
+    np.testing.assert_array_equal(fit.log_likelihood(), each)
 
 
 def test_ppp_does_not_take_the_imputations_noise_for_misfit(fit, monkeypatch):

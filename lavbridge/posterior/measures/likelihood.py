@@ -195,7 +195,7 @@ def casewise_frame(posterior: Posterior) -> pd.DataFrame:
     """A column for each case, indexed by chain and draw."""
     posterior.require_posterior("The log-likelihood")
     return pd.DataFrame(
-        as_rows(posterior.stack(casewise_draws)),
+        as_rows(np.concatenate([casewise_draws(part) for part in posterior.parts])),
         posterior.index(),
         case_labels(posterior.parts[0].spec),
         copy=False,

@@ -23,6 +23,7 @@ from lavbridge.posterior.moments import (
     with_covariates,
 )
 from lavbridge.posterior.nodes import cuts_of, is_present, ordinal_nodes
+from lavbridge.posterior.rubin import widen
 from lavbridge.posterior.tables import summarize
 
 _BUDGET_CELLS = 5e6
@@ -113,7 +114,11 @@ def residuals(posterior: Posterior, prob: float = 0.95, interval: str = "eti") -
     if any(own != cells[0] for own in cells):
         posterior.require_one_data_set("residuals()", "they do not all determine the same moments")
     frame, mean = pd.DataFrame(cells[0], columns=list(Cell._fields)), np.mean(observed, axis=0)
-    block, about = frame.pop("block"), summarize(np.concatenate(draws), prob, interval)
+    pooled = draws[0]
+    if posterior.imputed:
+        length = min(map(len, draws))
+        pooled = widen(np.array([own[:length] for own in draws]), posterior.generator("residuals"))
+    block, about = frame.pop("block"), summarize(pooled, prob, interval)
     return frame.assign(
         group=block // n_levels + 1,
         level=block % n_levels + 1,

@@ -25,15 +25,18 @@ def averages(
     posterior: Posterior, cases: Sequence[Cases], level: int, nodes: Ints, items: Sequence[int] = ()
 ) -> Averages:
     """From each imputation's cases, at a level from 0. Equal rows are worked out once."""
-    moments = _Sums()
+    moments, means = _Sums(), _Sums()
     chances: dict[int, Floats] = dict.fromkeys(items, np.zeros(1))
     for part, own in zip(posterior.shares, cases, strict=True):
         distinct, place = equal_rows(own)
         found = _of_one(part, take(own, distinct), level, nodes, items)
         units = place if level == 0 else slice(None)
         moments.add(found.mean[units], found.sd[units] ** 2)
+        means.add(found.mean[units], np.zeros(1))
         chances = {j: chances[j] + found.chances[j][units] / len(cases) for j in items}
-    return Averages(*moments.mean_and_sd(), chances)
+    # The mixture has (1 - 1/m) of the variance between imputations, and Rubin's rules (1 + 1/m).
+    (mean, sd), more = moments.mean_and_sd(), np.sqrt(2 / max(len(cases) - 1, 1))
+    return Averages(mean, np.hypot(sd, more * means.mean_and_sd()[1]), chances)
 
 
 def _of_one(

@@ -92,7 +92,7 @@ def largest_residuals(posterior: Posterior) -> Iterator[Block]:
 def influence(posterior: Posterior) -> Iterator[Block]:
     """How many cases sway the fit."""
     yield Text("Influential cases", "heading")
-    doubtful = loo.pointwise(posterior, every_k=False).doubtful
+    doubtful = loo.pointwise(posterior).doubtful
     cases = f"of the {len(doubtful)} {'rows' if posterior.spec.graph.n_levels == 1 else 'clusters'}"
     if doubtful.any():
         yield Text(
