@@ -61,7 +61,8 @@ def from_frame(
     categories = held or {name: _categories(column(frame, name)) for name in ordinal}
     values = encode(frame, names, categories)
     holes = np.isnan(values)
-    used = _with_class_covariates(rows_used(frame, holes, options), holes, names, options)
+    used = rows_used(frame, holes, options)
+    _check_class_covariates(holes[used], names, options)
     check_rows(names, len(frame) - holes.sum(axis=0), len(frame), int(used.sum()), options)
     if not used.all():
         kept = frame[used]
@@ -241,17 +242,14 @@ def rows_with_levels(frame: pd.DataFrame, variables: Variables, options: Options
     return np.asarray(rows_used(frame, holes, options) & ~holes.any(axis=1))
 
 
-def _with_class_covariates(
-    used: Bools, holes: Bools, names: tuple[str, ...], options: Options
-) -> Bools:
-    """Membership is conditional on its covariates, so a row needs them all."""
-    lacking = used & holes[:, [names.index(name) for name in options.class_covariates]].any(axis=1)
-    if lacking.any() and (used & ~lacking).any():
-        warn(
-            f"{lacking.sum():,} row(s) with a missing value in class_covariates "
-            f"({listing(options.class_covariates)}) are left out. To keep them, impute it."
-        )
-    return used & ~lacking
+def _check_class_covariates(holes: Bools, names: tuple[str, ...], options: Options) -> None:
+    """Dropping such rows would bias the classes wherever missingness depends on the outcomes."""
+    for name in options.class_covariates:
+        if n := holes[:, names.index(name)].sum():
+            raise DataError(
+                f"The class covariate {name!r} is missing in {n:,} row(s), which cannot yet be modelled. "
+                'Pass imputed data sets or, if the cells are missing completely at random, missing="listwise".'
+            )
 
 
 def check_rows(

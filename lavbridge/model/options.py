@@ -11,6 +11,7 @@ import numpy as np
 
 from lavbridge import capacity
 from lavbridge.errors import DataError, ModelError, listing, suggestion
+from lavbridge.switches import switch
 
 KINDS = ("cfa", "sem", "growth", "lavaan")
 _SWITCHES = (
@@ -81,7 +82,7 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         if value is not None
     }
     layout: dict[str, Any] = {
-        name: _switch(name, rest.pop(name)) for name in _SWITCHES if name in rest
+        name: switch(name, rest.pop(name)) for name in _SWITCHES if name in rest
     }
     if "group_equal" in rest:
         equal = _choices("group_equal", rest.pop("group_equal"), (*_GROUP_EQUAL, "all"))
@@ -106,7 +107,7 @@ def checked_options(kind: str, given: Mapping[str, Any], also_known: Iterable[st
         parameterization=_choice(
             "parameterization", rest.pop("parameterization", "theta"), ("theta", "delta")
         ),
-        meanstructure=_switch("meanstructure", rest.pop("meanstructure"))
+        meanstructure=switch("meanstructure", rest.pop("meanstructure"))
         if "meanstructure" in rest
         else None,
         classes=_classes(rest.pop("classes", None)),
@@ -208,12 +209,6 @@ def _check_family(options: Options) -> None:
     ):
         if given:
             raise ModelError(f"classes= is not supported with {name}. Leave out one of them.")
-
-
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ModelError(f"{name} must be True or False, not {value!r}.")
-    return value
 
 
 def _choice(name: str, value: Any, choices: Iterable[str]) -> str:

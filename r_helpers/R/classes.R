@@ -12,6 +12,7 @@ setMethod("show", "lavbridge", function(object) print.lavbridge(object))
 setMethod("summary", "lavbridge", function(object, ...) summary.lavbridge(object, ...))
 setMethod("coef", "lavbridge", function(object, ...) coef.lavbridge(object, ...))
 setMethod("vcov", "lavbridge", function(object, ...) vcov.lavbridge(object, ...))
+setMethod("logLik", "lavbridge", function(object, ...) logLik.lavbridge(object, ...))
 setMethod("predict", "lavbridge", function(object, ...) predict.lavbridge(object, ...))
 
 setMethod("update", "lavbridge", function(object, ...) {

@@ -4,6 +4,7 @@
 \alias{show,lavbridge-method}
 \alias{summary,lavbridge-method}
 \alias{coef,lavbridge-method}
+\alias{logLik,lavbridge-method}
 \alias{vcov,lavbridge-method}
 \alias{update,lavbridge-method}
 \alias{anova,lavbridge-method}

@@ -93,7 +93,7 @@ def test_a_covariance_matrix_and_inline_syntax():
         ("f =~ y1 + y2 + x", "--ordered y1,y2", {"ordered": ["y1", "y2"]}),
         (ONE_FACTOR, "--cluster school", {"cluster": "school"}),
         (
-            "y1 ~ a*x + b*x:w",
+            "y1 ~ a*x + b*w",
             "--no-fixed-x --constraints a==b",
             {"fixed_x": False, "constraints": "a==b"},
         ),

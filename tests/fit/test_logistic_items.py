@@ -1,5 +1,7 @@
 """The logit and partial credit links: against mirt, against brute force, and through every method."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,7 +43,9 @@ def science(request):
 
 @pytest.fixture(scope="module")
 def fit(science):
-    return science[0].sample(seed=1, cores=1, chains=2)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Stated priors that look vague")  # they are meant to
+        return science[0].sample(seed=1, cores=1, chains=2)
 
 
 def test_the_likelihood_equals_mirts(science):

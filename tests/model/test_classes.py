@@ -94,3 +94,11 @@ def test_refusals(syntax, options, message):
 def test_moments_are_not_enough():
     with pytest.raises(lb.DataError, match="needs the rows"):
         lb.Model(FACTOR, sample_cov=DATA[["x1", "x2", "x3"]].cov(), sample_nobs=200, classes=2)
+
+
+def test_an_incomplete_class_covariate_is_refused_unless_its_rows_are_dropped():
+    data = DATA.assign(year=DATA.year.mask(DATA.index == DATA.index[0]))
+    options = {"classes": 2, "class_covariates": "year"}
+    with pytest.raises(lb.DataError, match="class covariate 'year' is missing in 1 row"):
+        lb.Model("x1 ~ 1", data, **options)
+    assert lb.Model("x1 ~ 1", data, missing="listwise", **options).spec.data.n_dropped == 1

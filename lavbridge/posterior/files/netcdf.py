@@ -13,6 +13,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.files.atomic import PathLike
 from lavbridge.posterior.files.saved import FORMAT_VERSION, check_version, dimensions, pack, unpack
 from lavbridge.posterior.files.saved_data import Arrays
+from lavbridge.switches import switch
 
 _GROUP = "lavbridge"
 # ArviZ's other groups have an entry for each person.
@@ -24,8 +25,7 @@ def netcdf_bytes(posterior: Posterior, include_data: bool) -> bytes:
     import h5netcdf
     import xarray as xr
 
-    if not isinstance(include_data, bool | np.bool_):
-        raise LavbridgeError(f"include_data must be True or False, not {include_data!r}.")
+    include_data = switch("include_data", include_data)
     record, arrays = pack(posterior, include_data)
     text = np.frombuffer(record.encode(), np.uint8)
     variables = {name: (dimensions(name), array) for name, array in arrays.items()}

@@ -15,6 +15,7 @@ from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures import loo
 from lavbridge.posterior.measures.criteria import checked_margloglik
 from lavbridge.posterior.nodes import outcomes
+from lavbridge.switches import switch
 
 
 def check_comparable(posteriors: Mapping[Hashable, Posterior]) -> dict[Hashable, Ints]:
@@ -87,10 +88,8 @@ def _matching_cases(a: Spec, b: Spec, both: str) -> Ints:
 
 def wants_bayes_factors(posteriors: Iterable[Posterior], asked: bool | None) -> bool:
     """As asked or, by default, whether every prior that differs between the fits was stated."""
-    if not isinstance(asked, bool | np.bool_ | None):
-        raise ModelError(f"bayes_factors must be True, False or None, not {asked!r}.")
     if asked is not None:
-        return bool(asked)
+        return switch("bayes_factors", asked)
     first, *others = (_default_priors(posterior.spec) for posterior in posteriors)
     return all(own == first for own in others)
 

@@ -17,6 +17,8 @@ NAMES = tuple(
     "npar logl ppp bic dic p_dic waic p_waic se_waic looic p_loo se_loo margloglik".split()
 )
 
+_POOR_MEANS = "The posterior is so curved that its means fit the data poorly. Use looic or waic."
+
 
 def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None) -> pd.Series:
     """The named measures, or all. One that this fit cannot have is NaN, with a reason in `attrs`."""
@@ -31,8 +33,10 @@ def fit_measures(posterior: Posterior, names: str | Iterable[str] | None = None)
         errors["logl"] = simulation_error(posterior)
     if {"looic", "p_loo", "se_loo"} & set(wanted) & set(found):
         loo.warn_of_high_k(posterior, loo.pointwise(posterior))
-    if "p_dic" in found:
-        _warn_of_poor_means(posterior, found["p_dic"])
+    if "p_dic" in found and _means_fit_poorly(posterior, found["p_dic"]):
+        for name in ("logl", "bic", "dic", "p_dic"):
+            del found[name]
+            notes |= {name: _POOR_MEANS} if name in wanted else {}
     if "margloglik" in found:
         errors["margloglik"] = float(checked_margloglik(posterior)["error"])
     result = pd.Series(found, dtype=float).reindex(wanted)
@@ -53,14 +57,9 @@ def _compute(posterior: Posterior, wanted: list[str]) -> tuple[dict[str, float],
     return found, notes
 
 
-def _warn_of_poor_means(posterior: Posterior, p_dic: float) -> None:
+def _means_fit_poorly(posterior: Posterior, p_dic: float) -> bool:
     missed = np.mean([missed_parameters(part) for part in posterior.parts])
-    if p_dic < 0 or missed > max(p_dic / 2, 5.0):
-        warn(
-            f"p_dic is {'negative' if p_dic < 0 else 'far too small'}: the posterior is so curved "
-            "that its means fit the data poorly. Do not use logl, bic or dic; looic and waic are "
-            "not affected."
-        )
+    return bool(p_dic < 0 or missed > max(p_dic / 2, 5.0))
 
 
 def checked_margloglik(posterior: Posterior, subject: str = "margloglik") -> pd.Series:

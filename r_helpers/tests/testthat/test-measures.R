@@ -58,7 +58,7 @@ test_that("fit indices are near lavaan's, and are Python's", {
   own_baseline <- blavFitIndices(two_factors, pD = "dic", fit.measures = c("BRMSEA", "BCFI", "BTLI"))
   expect_equal(do.call(cbind, own_baseline@indices), python_draws[, 1:3], ignore_attr = TRUE)
   by_loo <- blavFitIndices(two_factors, thin = 10)
-  expect_length(by_loo@indices$BMc, 200)
+  expect_length(by_loo@indices$BMc, 400)
   expect_equal(by_loo@details$pD, fitMeasures(two_factors, "p_loo")[[1]])
   expect_match(printed(indices), "BRMSEA")
   expect_error(blavFitIndices(two_factors, rescale = "mcmc"), "rescale")

@@ -172,7 +172,7 @@ def test_bayes_factors_need_stated_priors_or_a_request(regression_data, tmp_path
     pair = {"none": lb.load(tmp_path / "none.nc"), "stated": stated}
     assert lb.compare(pair)["log_bf"].notna().all()
     assert "log_bf" not in lb.compare(pair, bayes_factors=False)
-    with pytest.raises(lb.ModelError, match="True, False or None"):
+    with pytest.raises(lb.ModelError, match="True or False"):
         lb.compare(pair, bayes_factors="yes")
 
 
@@ -194,8 +194,8 @@ def test_a_curved_posterior_spoils_dic_but_not_the_fit_indices(hs):
     syntax = "f =~ NA*x4 + a*x4\n f ~ b*x5\n f ~~ 0*f\n x4 ~~ x4"
     priors = dict.fromkeys(["lambda", "beta"], "gamma(2,2)")
     fit = short_fit(lb.Model(syntax, hs, priors=priors), 500)
-    with pytest.warns(lb.LavbridgeWarning, match="p_dic is negative"):
-        found = fit.fit_measures(["p_dic", "p_waic"])
+    found = fit.fit_measures(["dic", "p_waic"])
+    assert np.isnan(found["dic"]) and "means fit the data poorly" in found.attrs["notes"]["dic"]
     assert deviances(fit._posterior).p_d == found["p_waic"]
 
 

@@ -230,8 +230,7 @@ def test_a_curved_posterior_keeps_its_degrees_of_freedom(hs):
     """The marker of speed is weak here, and the means of the other loadings lie far in their tails."""
     syntax = examples.HS + "\n visual =~ x9\n x7 ~~ x8"
     fit = short_fit(lb.Model(syntax, hs, priors=lb.dpriors()), 500)
-    with pytest.warns(lb.LavbridgeWarning, match="p_dic is"):
-        assert fit.fit_measures("p_dic").item() < 22
+    assert np.isnan(fit.fit_measures("p_dic").item())
     theirs = lavaan_measures(syntax, hs.filter(regex=r"^x\d"), INDICES[:3])
     ours = fit.fit_indices()["at_mean"]
     assert ours[INDICES[:3]].to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.005)
