@@ -182,9 +182,7 @@ def _from_r(ri: Any, value: Any) -> Any:
     if value is ri.NULL or value.typeof == ri.RTYPES.NILSXP:
         return None
     if value.typeof == ri.RTYPES.RAWSXP:
-        return bytes(
-            ri.openrlib.ffi.buffer(ri.openrlib.rlib.RAW(value.__sexp__._cdata), len(value))
-        )
+        return np.asarray(value).tobytes()
     if value.typeof == ri.RTYPES.VECSXP:
         items = [_from_r(ri, item) for item in value]
         unnamed = value.names.typeof == ri.RTYPES.NILSXP

@@ -69,3 +69,8 @@ def test_models_can_be_built_on_threads(hs):
 def test_an_unknown_data_set_is_a_data_error():
     with pytest.raises(lb.DataError, match="no data set 'nothing'"):
         lb.dataset("nothing")
+
+
+@pytest.mark.parametrize("times", [0, 1, 1000])
+def test_raw_vectors_arrive_whole(times):
+    assert r(f"as.raw(rep(0:255, {times}))") == bytes(range(256)) * times
