@@ -85,3 +85,31 @@ def test_a_header_of_nothing_but_formulas(tmp_path):
     path = workbook(tmp_path, "A2", "><v>1</v>", rows=[['="x"', '="g"'], [1, 1]])
     with pytest.raises(DataError, match="Cell A1 "):
         read(path)
+
+
+def merged(folder, cells, rows=ROWS):
+    book, path = Workbook(), folder / "data.xlsx"
+    for row in rows:
+        book.active.append(row)
+    for address in cells.split():
+        book.active.merge_cells(address)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("cells", ["C3:C4", "B3:B5", "B4:C4"])
+def test_merged_cells_in_a_variable_are_named(tmp_path, cells):
+    with pytest.raises(DataError, match=f"Cells {cells} are merged"):
+        read(merged(tmp_path, cells))
+    with pytest.raises(DataError, match=f"Cells {cells} are merged"):
+        read_q(merged(tmp_path, cells), None, None)
+
+
+@pytest.mark.parametrize("cells", ["A1:C1", "A3:A5", "C3:D3", "A5:A6 B5:B6 C5:C6", "B8:B9"])
+def test_merged_cells_that_hide_no_value_do_no_harm(tmp_path, cells):
+    assert read(merged(tmp_path, cells))["x"].tolist() == [1, 2, 3]
+
+
+def test_merged_blanks_are_missing(tmp_path):
+    path = merged(tmp_path, "B6:B7", [*ROWS, ["s", None, 2], ["t", None, 2]])
+    np.testing.assert_array_equal(read(path)["x"], [1, 2, 3, np.nan, np.nan])

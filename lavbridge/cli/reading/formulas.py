@@ -1,4 +1,4 @@
-"""Finds a workbook's error values and uncalculated formulas, which pandas takes for missing or 0.
+"""Finds a workbook's error values, uncalculated formulas and merged cells: missing or 0 to pandas.
 
 This reads the XML, as openpyxl does not tell an absent result from an empty text.
 """
@@ -23,8 +23,16 @@ class Fault(NamedTuple):
     message: str
 
 
-def cells_without_values(path: Path, sheet: str, na: Collection[str]) -> Iterator[Fault]:
-    """One sheet's faults, from the top. An error value in `na` is a missing value, and no fault."""
+class Merged(NamedTuple):
+    """A block of cells that shows one value, which only its first cell holds."""
+
+    address: str
+    rows: range
+    columns: range
+
+
+def cells_without_values(path: Path, sheet: str, na: Collection[str]) -> Iterator[Fault | Merged]:
+    """Of one sheet, from the top. An error value in `na` is a missing value, and no fault."""
     from openpyxl.reader.excel import ExcelReader
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.cell_range import CellRange
@@ -38,7 +46,10 @@ def cells_without_values(path: Path, sheet: str, na: Collection[str]) -> Iterato
         stale = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
         with archive.open(parts[sheet]) as xml:
             for row, column, cell in _cells(xml):
-                if problem := _problem(cell, stale, na):
+                if cell.tag.endswith("}mergeCell"):
+                    left, top, right, bottom = CellRange(address := cell.attrib["ref"]).bounds
+                    yield Merged(address, range(top, bottom + 1), range(left, right + 1))
+                elif problem := _problem(cell, stale, na):
                     name = f"{get_column_letter(column)}{row}"
                     array = cell.find("{*}f[@t='array']")  # one formula for a block of cells
                     block = CellRange(name if array is None else array.get("ref", name))
@@ -47,7 +58,7 @@ def cells_without_values(path: Path, sheet: str, na: Collection[str]) -> Iterato
 
 
 def _cells(xml: IO[bytes]) -> Iterator[tuple[int, int, Element]]:
-    """A row or cell that gives no address follows the one before it."""
+    """A row or cell that gives no address follows the one before it. Merged blocks come last."""
     from openpyxl.utils import coordinate_to_tuple
 
     row = 0
@@ -59,6 +70,8 @@ def _cells(xml: IO[bytes]) -> Iterator[tuple[int, int, Element]]:
                 column = coordinate_to_tuple(address)[1] if address else column + 1
                 yield row, column, cell
             element.clear()
+        elif element.tag.endswith("}mergeCell"):
+            yield 0, 0, element
 
 
 def _problem(cell: Element, stale: bool, na: Collection[str]) -> str:

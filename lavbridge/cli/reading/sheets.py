@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from lavbridge.cli.reading.cells import TEXT, composed
-from lavbridge.cli.reading.formulas import Fault, cells_without_values
+from lavbridge.cli.reading.formulas import Fault, Merged, cells_without_values
 from lavbridge.cli.reading.request import Request
 from lavbridge.errors import DataError, listing, suggestion
 
@@ -85,12 +85,21 @@ def _sheet(lines: dict[str, list[Line]], request: Request) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def _check_values(lines: list[Line], faults: Iterable[Fault], request: Request) -> None:
+def _check_values(lines: list[Line], faults: Iterable[Fault | Merged], request: Request) -> None:
     """Refuse a cell without a value if it is in a column of the model's, or may be its name."""
     top = list(islice(_filled(lines), _HEADER_WITHIN)) or [(0, [])]
     (n_named, n_near, _), position = _header(top, request)
     header_row, header = top[position][0], dict(enumerate(_names(top[position][1]), 1))
-    for row, column, message in faults:
+    for fault in faults:
+        if isinstance(fault, Merged):
+            used = {j for j, name in header.items() if not request.names or name in request.names}
+            if fault.rows[0] > header_row and _hides_values(fault, lines, used):
+                raise DataError(
+                    f"Cells {fault.address} are merged, so only the first holds their value. "
+                    "Unmerge them, and give each cell its own value."
+                )
+            continue
+        row, column, message = fault
         if not request.names:
             matters = row >= header_row
         elif n_named < len(request.names):
@@ -99,6 +108,20 @@ def _check_values(lines: list[Line], faults: Iterable[Fault], request: Request) 
             matters = row > header_row and header.get(column) in request.names
         if matters:
             raise DataError(message)
+
+
+def _hides_values(block: Merged, lines: list[Line], used: set[int]) -> bool:
+    """Whether a variable's value spreads over a blank cell that would be read as missing."""
+    first = block.columns[0]
+    rows = [cells for _, cells in lines[block.rows[0] - 1 : block.rows[-1]]]
+    if first not in used or not rows or not _first_filled(rows[0][first - 1 : first]):
+        return False
+    return any(
+        not _first_filled(cells[j - 1 : j])
+        for cells in rows
+        if _first_filled(cells)
+        for j in used.intersection(block.columns)
+    )
 
 
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
