@@ -9,6 +9,7 @@ import pandas as pd
 import lavbridge as lb
 from lavbridge.arrays import Floats
 from lavbridge.density.patterns import cases_of
+from lavbridge.density.values import as_rows
 from lavbridge.model.data import Cases, label_text
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.fitted import fitted_responses
@@ -125,6 +126,11 @@ def sample_data(fit: lb.Fit, n_sets: int, scale: str) -> dict[str, Any]:
     _check_size(n_sets * cases.values.size, "Ask for fewer data sets with nrep=.")
     sets = simulate.simulated(fit._posterior, fit._posterior.spaced(n_sets), scale)
     return {"sets": [_from_one(fit, values, scale) for values in sets], "group": cases.group}
+
+
+def replicating_draws(fit: lb.Fit) -> Floats:
+    """The rows (draw, row) behind the replicates: each imputation's own, and not the pooled ones."""
+    return np.concatenate([as_rows(part.reported()) for part in fit._posterior.parts])
 
 
 def start_replicates(fit: lb.Fit, draws: list[int]) -> Iterator[dict[str, Floats]]:

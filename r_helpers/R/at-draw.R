@@ -19,7 +19,7 @@ lavaan_mover <- function(object) {
 lavaan_pairs <- function(object) {
   fit <- as_lavaan(object)
   move <- lavaan_mover(object)
-  parameters <- row_draws(object)
+  parameters <- ask(object, "replicating_draws")
   function(draw, completed, replicated) {
     delayedAssign("moved", move(parameters[draw, ]))
     list(observed = lavaan_at_draw(fit, moved, completed), replicated = lavaan_at_draw(fit, moved, replicated))
@@ -32,7 +32,7 @@ data_pairs <- function(object) {
   found <- ask(object, "observed_data")
   cases <- unname(split(seq_along(found$group), found$group))
   rows <- as.list(table_rows(object)[c("lhs", "op", "rhs", "block", "group", "level", "label")])
-  parameters <- row_draws(object)
+  parameters <- ask(object, "replicating_draws")
   data <- new(
     getClass("lavData", where = asNamespace("lavaan")),
     data.type = "full", ngroups = length(cases), nlevels = 1L, case.idx = cases,

@@ -108,3 +108,11 @@ test_that("a replicate has its own response patterns", {
   })
   for (counts in checks@simDist[[1]]) expect_equal(counts[c(1, 3)], counts[c(2, 4)])
 })
+
+test_that("discFUN gets each imputation's own draws, from which its replicates come", {
+  frames <- lapply(c(0, 1, 2), function(shift) transform(holzinger, x1 = x1 + shift))
+  pooled <- quick(bsem, "x1 ~ x2", frames, sample = 20)
+  intercept <- function(fit) with(fit@ParTable, est[lhs == "x1" & op == "~1"])
+  own <- lapply(lb_imputations(pooled), function(fit) as.matrix(fit)[, "x1~1"])
+  expect_equal(unlist(ppmc(pooled, discFUN = intercept)@simDist, use.names = FALSE), unname(unlist(own)))
+})
