@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Bools, Floats
 from lavbridge.density.values import as_rows, implied_moments, in_chunks
-from lavbridge.errors import ModelError
+from lavbridge.errors import ModelError, listing, warn
 from lavbridge.model.graph import connected
 from lavbridge.model.spec import Spec
 from lavbridge.model.table import Role
-from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.draws import Posterior, varies
 from lavbridge.posterior.families.base import Trait
+from lavbridge.posterior.markers import has_long_tails
 from lavbridge.posterior.moments import total_variances
 from lavbridge.posterior.tables import diagnosed
 
@@ -60,7 +61,7 @@ def irt(
             lambda part: np.stack(_factor_units(part.spec, part.oriented, items), axis=-1)
         )
         mean, sd = np.moveaxis(units, -1, 0)
-    about, draws = [], []
+    about, draws, ratios = [], [], list[bool]()
     for item in items:
         nodes, loadings = list(item.loadings), values[..., list(item.loadings.values())]
         slopes = loadings * sd[..., item.block, nodes]
@@ -72,13 +73,33 @@ def irt(
             _METRICS[metric] / _METRICS[own] * slopes / np.sqrt(values[..., [item.variance]])
         )
         draws.append((values[..., item.thresholds] - origin[..., None]) / slope[..., None])
+        ratios += _without_means(posterior, item, as_rows(draws[-1]), standardized).tolist()
         about += [_label(posterior, item, factor, "discrimination", "") for factor in factors]
         about += [
             _label(posterior, item, " + ".join(factors), "difficulty", spec.rows[k].rhs)
             for k in item.thresholds
         ]
     table = diagnosed(posterior, np.concatenate(draws, axis=-1), prob, interval)
-    return pd.DataFrame(about).assign(**table)
+    found = pd.DataFrame(about).assign(**table)
+    if any(ratios):
+        found.loc[ratios, ["mean", "sd"]] = np.nan
+        warn(
+            f"Some rows of {listing(found.loc[ratios, 'item'].unique())} have no mean or SD, as they "
+            "are ratios whose divisor, a loading, may be near zero. Report their medians and intervals."
+        )
+    return found
+
+
+def _without_means(
+    posterior: Posterior, item: _Item, difficulties: Floats, standardized: bool
+) -> Bools:
+    """For the item's discriminations, which may be in a weak marker's unit, and its difficulties."""
+    rows = list(item.loadings.values())
+    loadings = posterior.oriented[..., rows]
+    straddles = len(rows) == 1 and loadings.min() < 0 < loadings.max()
+    long_tails = has_long_tails(difficulties) & varies(difficulties)
+    marked = np.zeros(len(rows), bool) if standardized else posterior.is_ratio[rows]
+    return np.concatenate([marked, long_tails | straddles])
 
 
 def _label(

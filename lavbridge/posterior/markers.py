@@ -90,7 +90,8 @@ def turned(spec: Spec, values: Floats, marked: Sequence[Marked]) -> Floats:
     return rows.reshape(values.shape)
 
 
-def _has_long_tails(draws: Floats) -> Bools:
+def has_long_tails(draws: Floats) -> Bools:
+    """For draws (draw, quantity): whether a few of them make up most of the SD."""
     lower, upper = np.quantile(draws, [0.25, 0.75], axis=0)
     return np.asarray(draws.std(axis=0) > 1.5 * (upper - lower))  # twice what a normal has
 
@@ -102,7 +103,7 @@ def nearly_explained(spec: Spec, values: Floats) -> list[str]:
         k = next(iter(move.written.weights)) if isinstance(move, Rescaling) else -1
         if isinstance(move, Rescaling) and move.powers[k] == 2 and move.written != move.standard:
             into = [j for j, power in move.powers.items() if power == 1 and is_path(spec.rows[j])]
-            found += [spec.rows[k].lhs] * bool(_has_long_tails(as_rows(values)[:, into]).any())
+            found += [spec.rows[k].lhs] * bool(has_long_tails(as_rows(values)[:, into]).any())
     return found
 
 
@@ -113,6 +114,6 @@ def ratio_rows(spec: Spec, values: Floats, weak: Sequence[Marked]) -> Bools:
         draws = as_rows(values)
         lower, upper = np.quantile(draws, [0.25, 0.75], axis=0)
         found[[k for own in weak for k in own.powers]] = True
-        found |= _has_long_tails(draws)
+        found |= has_long_tails(draws)
         found &= upper - lower > 1e-12 * abs(upper)
     return found

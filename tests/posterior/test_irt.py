@@ -84,7 +84,8 @@ def test_unlinked_groups_each_have_their_own_scale(data):
 def test_an_item_on_two_factors_has_one_difficulty_along_its_steepest_direction(data):
     syntax = "f =~ y1 + y2\n h =~ y2 + y3 + y4"
     prior = lb.Model(syntax, data, ordered=True, std_lv=True).sample_prior(seed=1)
-    table, draws = prior.irt().query("item == 'y2'"), prior.draws()
+    with pytest.warns(lb.LavbridgeWarning, match="no mean or SD"):
+        table, draws = prior.irt().query("item == 'y2'"), prior.draws()
     assert list(table["factor"]) == ["f", "h", "f + h", "f + h"]
     expected = draws["y2|t1"] / np.hypot(draws["f=~y2"], draws["h=~y2"])
     assert table["median"].iloc[2] == pytest.approx(expected.median())
@@ -95,3 +96,16 @@ def test_refusals(fit, data):
         fit.irt("normal")
     with pytest.raises(lb.ModelError, match="load on a factor"):
         lb.Model("y1 ~ x", data, ordered=True).sample_prior(seed=1).irt()
+
+
+def test_a_difficulty_over_a_loading_around_zero_has_no_mean(data):
+    some = data[:400].assign(y4=np.random.default_rng(1).integers(0, 2, 400))
+    fit = lb.cfa(ONE, some, std_lv=True, **QUICK)
+    with pytest.warns(lb.LavbridgeWarning, match="rows of y4 have no mean or SD"):
+        table = fit.irt()
+    ratio = (table["item"] == "y4") & (table["parameter"] == "difficulty")
+    assert table["mean"].isna().equals(ratio) and table["sd"].isna().equals(ratio)
+    draws = fit.draws()
+    assert table.loc[ratio, "median"].item() == pytest.approx(
+        (draws["y4|t1"] / draws["f=~y4"]).median()
+    )

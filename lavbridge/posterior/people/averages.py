@@ -7,9 +7,11 @@ import numpy as np
 
 from lavbridge.arrays import Floats, Ints
 from lavbridge.backends.workers import single_threaded_blas
+from lavbridge.errors import warn
 from lavbridge.model.data import Cases
 from lavbridge.posterior.cases import equal_rows, take
 from lavbridge.posterior.draws import Posterior
+from lavbridge.posterior.people.heavy_tails import tail_df
 
 
 class Averages(NamedTuple):
@@ -36,7 +38,25 @@ def averages(
         chances = {j: chances[j] + found.chances[j][units] / len(cases) for j in items}
     # The mixture has (1 - 1/m) of the variance between imputations, and Rubin's rules (1 + 1/m).
     (mean, sd), more = moments.mean_and_sd(), np.sqrt(2 / max(len(cases) - 1, 1))
-    return Averages(mean, np.hypot(sd, more * means.mean_and_sd()[1]), chances)
+    found = Averages(mean, np.hypot(sd, more * means.mean_and_sd()[1]), chances)
+    if min(posterior.spec.latent_df.values(), default=np.inf) > 2:
+        return found
+    df = np.stack([tail_df(*pair) for pair in zip(posterior.parts, cases, strict=True)]).min(0)
+    df[:, list(items)] = np.inf
+    return _where_finite(found, df[:, nodes])
+
+
+def _where_finite(found: Averages, df: Floats) -> Averages:
+    """A t distribution has a mean above 1 degree of freedom, and an SD above 2."""
+    if n_rows := (df <= 2).any(axis=1).sum():
+        warn(
+            f"{n_rows} row(s) have NaN for an SD{' and a mean' * bool((df <= 1).any())}: their "
+            f"answers do not bound a factor with {df.min():g} degree(s) of freedom, so none exists. "
+            "Take quantiles of score_draws() or impute()."
+        )
+    return found._replace(
+        mean=np.where(df > 1, found.mean, np.nan), sd=np.where(df > 2, found.sd, np.nan)
+    )
 
 
 def _of_one(

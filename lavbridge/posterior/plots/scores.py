@@ -48,7 +48,7 @@ class ScorePlots:
         table = self._scores()
         figure, panels = grid(len(self._names), (3.0, 2.4))
         for axes, name in zip(panels, self._names, strict=True):
-            ordered = table[[name, f"{name}_sd"]].dropna().sort_values(name)
+            ordered = table[[name, f"{name}_sd"]].dropna(subset=name).sort_values(name)
             ranks = _thinned(len(ordered), _MOST_RANKS)
             mean, sd = ordered.to_numpy()[ranks].T
             axes.vlines(ranks + 1, mean - 2 * sd, mean + 2 * sd, linewidth=0.8, alpha=0.4)
