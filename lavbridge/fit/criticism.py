@@ -115,7 +115,8 @@ class Criticism:
         Args:
             log_likelihood: Add the log-likelihood of each row or cluster, and the log prior.
             prior: Add as many draws from the prior.
-            predictive: Add data replicated from each draw, and the observed data.
+            predictive: Add data replicated from each draw, and the observed data. One draw fills
+                their holes, which the group `imputed_cells` marks.
             observed: Add the observed data. Ordinal items are codes from 0.
             draws: Thin every group evenly, to no fewer than this many draws in all.
         """

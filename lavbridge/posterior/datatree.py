@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from lavbridge.arrays import Floats
+from lavbridge.arrays import Bools, Floats
 from lavbridge.backends.choose import sample_prior
 from lavbridge.backends.settings import checked_settings, whole_number
 from lavbridge.backends.workers import single_threaded_blas
 from lavbridge.density.patterns import cases_of
-from lavbridge.density.values import as_rows
+from lavbridge.model.spec import Spec
 from lavbridge.posterior.cases import case_dimension, row_dimension
 from lavbridge.posterior.draws import Posterior
 from lavbridge.posterior.measures.likelihood import casewise_draws
 from lavbridge.posterior.measures.sensitivity import stated_log_prior
-from lavbridge.posterior.nodes import outcomes
-from lavbridge.posterior.people.unseen import replicates
+from lavbridge.posterior.nodes import modelled, outcomes
+from lavbridge.posterior.people.simulate import compared_sets
 from lavbridge.switches import switch
 
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
@@ -54,12 +54,7 @@ def to_arviz(
         settings = checked_settings(chains=chains, draws=n, seed=sample.seed, progress=False)
         groups |= _drawn_groups(Posterior(spec, sample_prior(spec, settings)), 1, predictive)
     if observed or predictive:
-        (row, labels), values = row_dimension(spec), cases_of(spec).values
-        covariates = tuple(name for name in spec.data.names if name not in outcomes(spec))
-        for group, names in (("observed_data", outcomes(spec)), ("constant_data", covariates)):
-            if names:
-                columns = zip(names, values.T[spec.data.columns(names)], strict=True)
-                groups[group] = xr.Dataset({name: (row, x) for name, x in columns}, {row: labels})
+        groups |= _data_groups(posterior, predictive)
     return xr.DataTree.from_dict(groups)
 
 
@@ -87,18 +82,45 @@ def _drawn_groups(posterior: Posterior, step: int, predictive: bool) -> dict[str
 
 @single_threaded_blas()
 def _replicated(posterior: Posterior, step: int) -> dict[str, Floats]:
-    """Each outcome (chain, draw, row), with the data's holes, and ordinal items as codes."""
-    spec = posterior.spec
-    values = posterior.reported()[:, ::step]
-    holes = np.isnan(cases_of(spec).values[:, spec.data.columns(spec.graph.observed)])
-    drawn = np.empty((holes.shape[1], values[..., 0].size, len(holes)))
-    sets = replicates(posterior, as_rows(values), posterior.generator("to_arviz"), "response")
-    for s, y in enumerate(sets):
-        drawn[:, s] = np.where(holes, np.nan, y).T
-    return {
-        name: drawn[spec.graph.observed.index(name)].reshape(*values.shape[:2], -1)
-        for name in outcomes(spec)
-    }
+    """Each outcome (chain, draw, row), as `ppmc` replicates it, with ordinal items as codes."""
+    spec, names = posterior.spec, outcomes(posterior.spec)
+    draws = np.arange(posterior.n_draws).reshape(len(posterior.values), -1)[:, ::step]
+    drawn = np.empty((len(names), draws.size, len(cases_of(spec).values)))
+    for s, (_, replicated) in enumerate(compared_sets(posterior, draws.ravel())):
+        drawn[:, s] = replicated.T[spec.data.columns(names)]
+    drawn.swapaxes(1, 2)[_outside_model(spec)] = np.nan
+    return {name: x.reshape(*draws.shape, -1) for name, x in zip(names, drawn, strict=True)}
+
+
+@single_threaded_blas()
+def _data_groups(posterior: Posterior, predictive: bool) -> dict[str, Any]:
+    """Those who stayed in a study are no random sample, so replicates go with the completed data."""
+    import xarray as xr
+
+    spec, data = posterior.spec, cases_of(posterior.spec).values
+    completed = next(compared_sets(posterior, posterior.spaced(1)))[0] if predictive else None
+    covariates = tuple(name for name in spec.data.names if name not in outcomes(spec))
+    names, (row, labels) = outcomes(spec), row_dimension(spec)
+
+    def dataset(names: tuple[str, ...], columns: Any) -> Any:
+        return xr.Dataset({n: (row, x) for n, x in zip(names, columns, strict=True)}, {row: labels})
+
+    seen = data.T[spec.data.columns(names)]
+    shown = seen if completed is None else completed.T[spec.data.columns(names)]
+    if predictive:
+        shown = np.where(_outside_model(spec), np.nan, shown)
+    groups = {"observed_data": dataset(names, shown)}
+    if covariates:
+        groups["constant_data"] = dataset(covariates, data.T[spec.data.columns(covariates)])
+    if completed is not None:
+        groups["imputed_cells"] = dataset(names, np.isnan(seen) & ~np.isnan(shown))
+    return groups
+
+
+def _outside_model(spec: Spec) -> Bools:
+    """The cells (outcome, row) whose group's model lacks the variable, and so cannot replicate it."""
+    nodes = [spec.graph.observed.index(name) for name in outcomes(spec)]
+    return ~modelled(spec, cases_of(spec).group).T[nodes]
 
 
 def _dataset(variables: dict[str, Any], step: int, last: tuple[str, Any] | None = None) -> Any:
