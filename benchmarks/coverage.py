@@ -44,7 +44,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--chains", type=int)
     parser.add_argument("--draws", type=int)
     parser.add_argument("--worst", type=int, default=10, help="how many cells to list at the end")
-    parser.add_argument("--no-lavaan", action="store_true", help="do not put lavaan beside them")
+    parser.add_argument("--lavaan", type=int, default=40, help="data sets that it fits for those")
     given, known = parser.parse_args(), [design.name for design in designs()]
     for name in given.names:
         if not any(other.startswith(name) for other in known):
@@ -83,7 +83,7 @@ def main() -> None:
     print(f"\n{(used > 1).sum()} of {len(cells)} cells in {len(chosen)} designs miss.", flush=True)
     worst = cells.loc[used.nlargest(given.worst).index, [*CELL, *MEASURES, "converged"]]
     if len(worst):
-        print(text(worst if given.no_lavaan else beside_lavaan(worst, given.replications)))
+        print(text(beside_lavaan(worst, given.lavaan) if given.lavaan else worst))
     sys.exit(bool((used > 1).any() or cells["failed"].any()))
 
 

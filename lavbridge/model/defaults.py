@@ -135,6 +135,10 @@ def _default(members: list[Row], setting: Setting) -> Prior:
         if len({row.group for row in members}) < len(graph.logits):
             # The likelihood has no bound as a class shrinks onto equal values. This vanishes faster.
             return Prior("inv_gamma", (1.5, _rounded(0.05 * unit)), "var")
+        if all(row.level > 1 for row in members):
+            # Few clusters say little, and a wider prior pulls standardized loadings down.
+            sd = geometric_mean(setting.unit((row.block, row.lhs)) for row in members)
+            return Prior("gamma", (1.0, _rounded(1 / sd)), "sd")
         return Prior("gamma", (1.0, _rounded(0.5 / math.sqrt(unit))), "sd")
     # A modelled covariate's mean, or an intercept that is tied to a slope.
     sd = _rounded(MEAN_WIDTH * unit)
