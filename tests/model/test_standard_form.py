@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import lavbridge as lb
@@ -109,6 +110,41 @@ def test_a_factor_with_causes_takes_a_strong_marker(hs):
     spec = lb.Model("f =~ agemo + x4 + x5 + x6\nf ~ x1", hs).spec.standard
     [marker] = [row.rhs for row in spec.rows if row.op == "=~" and not row.free]
     assert marker != "agemo"
+
+
+@pytest.fixture(scope="module")
+def distracting():
+    """The u measure one factor, also between clusters. The v are more alike, for other reasons."""
+    rng, cluster = np.random.default_rng(0), np.arange(1000) // 10
+    f, h, general = rng.normal(size=(3, 1000))
+    f = f + 0.6 * rng.normal(size=100)[cluster]
+    columns = {f"u{k}": 0.5 * f + 0.8 * rng.normal(size=1000) for k in range(3)}
+    columns |= {f"v{k}": h + 0.4 * rng.normal(size=1000) for k in range(5)}
+    columns |= {f"g{k}": general + 0.3 * rng.normal(size=1000) for k in range(5)}
+    columns |= {f"s{k}": columns[f"u{k}"] + 0.4 * general for k in range(3)}
+    x = rng.normal(size=100)[cluster]
+    return pd.DataFrame(columns).assign(x=x, cluster=cluster, half=cluster % 2)
+
+
+CROSSED = "f =~ u0 + u1 + u2 + v0 + v1\nh =~ v0 + v1 + v2 + v3 + v4\n"
+SPECIFIC = "f =~ g0 + g1 + s0 + s1 + s2\nh =~ g0 + g1 + g2 + g3 + g4 + s0 + s1 + s2\n"
+LEVELS = "level: 1\nh =~ v0 + v1 + v2\nk =~ u0 + u1 + u2\nlevel: 2\n"
+
+
+@pytest.mark.parametrize(
+    ("syntax", "options"),
+    [
+        (CROSSED + "f + h ~ x", {}),
+        (CROSSED, {"group": "half", "group_equal": "loadings", "std_lv": True}),
+        ("f =~ u0 + u1 + u2 + v0 + v1\nv0 ~~ v1\nf ~ x", {}),
+        (SPECIFIC + "f ~ x", {"std_lv": True}),
+        (LEVELS + "f =~ u0 + u1 + u2 + v0 + v1 + v2\nf ~ x", {"cluster": "cluster"}),
+    ],
+)
+def test_indicators_that_are_alike_for_another_reason_make_no_marker(distracting, syntax, options):
+    spec = lb.Model(syntax, distracting, **options).spec.standard
+    [marker] = {row.rhs for row in spec.rows if (row.lhs, row.op, row.free) == ("f", "=~", False)}
+    assert marker[0] in "us"
 
 
 @pytest.mark.filterwarnings("ignore::lavbridge.LavbridgeWarning")

@@ -10,17 +10,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from lavbridge.model.data import Data
-from lavbridge.model.diagram import Diagram, Node, target
+from lavbridge.model.diagram import Diagram, Node, source
 from lavbridge.model.scales import Scale, lower_order_first
 from lavbridge.model.standard_form.editing import Edit
 from lavbridge.model.standard_form.moves import Pin, Rescaling, scale_pin
+from lavbridge.model.standard_form.strengths import Strengths
 
 _STRONG_ENOUGH = 0.8  # a marker with this share of the strongest loading stays
 
 
 def rescaled(diagram: Diagram, scale_of: Mapping[Node, Scale], data: Data) -> Edit:
     """The edit has no moves if each scale is set as it should be."""
-    edit, strengths = Edit(list(diagram.rows)), _Strengths(diagram, scale_of, data)
+    edit, strengths = Edit(list(diagram.rows)), Strengths(diagram, data)
     moves = []
     for scale in lower_order_first(diagram, scale_of):
         written = scale_pin(diagram, scale)
@@ -34,7 +35,7 @@ def rescaled(diagram: Diagram, scale_of: Mapping[Node, Scale], data: Data) -> Ed
     return edit
 
 
-def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: _Strengths, edit: Edit) -> Pin:
+def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: Strengths, edit: Edit) -> Pin:
     """Edit the table for one scale, and return what sets it then."""
     rows, leader = diagram.rows, diagram.relations.leader
     fixed = scale.markers or [k for k in scale.variances if not rows[k].free]
@@ -45,9 +46,8 @@ def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: _Strengths, 
     if not has_causes and len({leader.get(k) for k in scale.variances}) == 1:
         chosen = scale.variances
     else:
-        chosen = strengths.strongest(
-            [*filter(None, [scale.markers]), *(diagram.tied[k] for k in loadings)]
-        )
+        candidates = [*filter(None, [scale.markers]), *(diagram.tied[k] for k in loadings)]
+        chosen = _strongest(diagram, candidates, strengths)
     if not rows[chosen[0]].free:
         return written
     edit.fix(chosen, 1.0)
@@ -56,40 +56,8 @@ def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: _Strengths, 
     return Pin({chosen[0]: 1.0}, 1.0)
 
 
-class _Strengths:
-    """Judges indicators by their first principal component. A factor counts as its own strongest."""
-
-    def __init__(self, diagram: Diagram, scale_of: Mapping[Node, Scale], data: Data) -> None:
-        self._diagram, self._scale_of, self._data = diagram, scale_of, data
-        self._correlation = data.description.correlation
-
-    def strongest(self, candidates: list[list[int]]) -> list[int]:
-        """Of some sets of tied loadings. One that all the scale's nodes share counts for more."""
-        rows = self._diagram.rows
-        shares = [len({(rows[k].block, rows[k].source) for k in tied}) for tied in candidates]
-        strength = self._of([target(rows[tied[0]]) for tied in candidates], frozenset()) * np.sqrt(
-            shares
-        )
-        return candidates[
-            0 if strength[0] >= _STRONG_ENOUGH * strength.max() else strength.argmax()
-        ]
-
-    def _of(self, nodes: list[Node], seen: frozenset[Node]) -> np.ndarray:
-        names = [self._stand_in(node, seen) for node in nodes]
-        known = [j for j, name in enumerate(names) if name]
-        strength = np.zeros(len(nodes))
-        if known:
-            columns = self._data.columns(tuple(names[j] for j in known))
-            strength[known] = abs(
-                np.linalg.eigh(self._correlation[np.ix_(columns, columns)])[1][:, -1]
-            )
-        return strength
-
-    def _stand_in(self, node: Node, seen: frozenset[Node]) -> str:
-        if node[1] not in self._diagram.latent:
-            return node[1]
-        paths = (self._diagram.rows[k] for k in self._diagram.outgoing[node])
-        below = [target(row) for row in paths if row.op == "=~" and target(row) not in seen]
-        if not below:
-            return ""
-        return self._stand_in(below[self._of(below, seen | {node}).argmax()], seen | {node})
+def _strongest(diagram: Diagram, candidates: list[list[int]], strengths: Strengths) -> list[int]:
+    """Of some sets of tied loadings. One that all the scale's nodes share counts for more."""
+    shares = [len({source(diagram.rows[k]) for k in tied}) for tied in candidates]
+    strength = strengths.of([tied[0] for tied in candidates]) * np.sqrt(shares)
+    return candidates[0 if strength[0] >= _STRONG_ENOUGH * strength.max() else strength.argmax()]
