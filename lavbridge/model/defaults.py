@@ -9,7 +9,7 @@ from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.constraints import Relations
 from lavbridge.model.default_priors.plan import MEAN_WIDTH, has_joint_default
 from lavbridge.model.default_priors.tracing import Setting
-from lavbridge.model.graph import covariance_blocks
+from lavbridge.model.graph import Graph, covariance_blocks
 from lavbridge.model.priors import Prior, parse_prior
 from lavbridge.model.table import Role, Row
 
@@ -29,6 +29,7 @@ def dpriors() -> dict[str, str]:
 
 
 PRIOR_CLASSES = (*dpriors(), "class_odds", "class_slopes")
+_UNIFORM_CORRELATION = Prior("beta", (1.0, 1.0))
 
 
 def class_priors(
@@ -75,6 +76,25 @@ def stated_priors(
     return priors
 
 
+def with_saved(
+    stated: Mapping[int, Prior],
+    saved: Mapping[str, Prior],
+    rows: Sequence[Row],
+    relations: Relations,
+    graph: Graph,
+) -> dict[int, Prior]:
+    """Saved priors, by row name, count as stated.
+
+    A correlation's default does not: it is on the standard form, which stating it would rule out.
+    """
+    leaders = set(relations.leader.values())
+    unstated = leaders - stated.keys() - set(relations.without_prior)
+    usual = {k: _UNIFORM_CORRELATION for k in unstated if rows[k].role is Role.COVARIANCE}
+    usual |= _factor_correlations(graph, relations, unstated)
+    found = {k: saved[rows[k].name] for k in leaders if rows[k].name in saved}
+    return {**stated, **{k: prior for k, prior in found.items() if prior != usual.get(k)}}
+
+
 def own_priors(setting: Setting, stated: Mapping[int, Prior]) -> dict[int, Prior]:
     """The stated priors, and the defaults that are a distribution of one parameter."""
     diagram, priors = setting.diagram, dict(stated)
@@ -85,25 +105,27 @@ def own_priors(setting: Setting, stated: Mapping[int, Prior]) -> dict[int, Prior
             or has_joint_default(diagram, leader)
         ):
             priors[leader] = _default([diagram.rows[k] for k in members], setting)
+    priors |= _factor_correlations(diagram.graph, diagram.relations, priors.keys() - stated.keys())
     for _, nodes, cells in covariance_blocks(diagram.graph):
-        if nodes[0] >= len(diagram.graph.observed):
-            priors |= _factor_correlations(
-                len(nodes), cells, diagram.relations, priors.keys() - stated.keys()
-            )
         _spread_joint_prior(diagram.rows, diagram.relations, priors, nodes, cells)
     return priors
 
 
 def _factor_correlations(
-    n: int, cells: Mapping[tuple[int, int], int], relations: Relations, by_default: Collection[int]
+    graph: Graph, relations: Relations, by_default: Collection[int]
 ) -> dict[int, Prior]:
-    """For a full block of n factors. A uniform prior would pull these poorly known values towards zero."""
-    own = [k for (i, j), k in cells.items() if i < j]
-    leaders = {relations.leader.get(k) for k in own}
-    is_whole = (
-        len(own) == math.comb(n, 2) and leaders == set(own) and all(k in by_default for k in own)
-    )
-    return dict.fromkeys(own if is_whole else (), Prior("lkj_corr", (0.5,)))
+    """For full blocks of factors. A uniform prior would pull these poorly known values towards zero."""
+    found = []
+    for _, nodes, cells in covariance_blocks(graph):
+        own = [k for (i, j), k in cells.items() if i < j]
+        if (
+            nodes[0] >= len(graph.observed)
+            and len(own) == math.comb(len(nodes), 2)
+            and {relations.leader.get(k) for k in own} == set(own)
+            and all(k in by_default for k in own)
+        ):
+            found += own
+    return dict.fromkeys(found, Prior("lkj_corr", (0.5,)))
 
 
 def _free_elsewhere(row: Row, rows: Sequence[Row]) -> bool:
@@ -129,7 +151,7 @@ def _default(members: list[Row], setting: Setting) -> Prior:
     if first.default is not None:
         return first.default
     if first.role is Role.COVARIANCE:
-        return Prior("beta", (1.0, 1.0))
+        return _UNIFORM_CORRELATION
     unit = geometric_mean(setting.units.of(row) for row in members)
     if first.role is Role.VARIANCE:
         if len({row.group for row in members}) < len(graph.logits):

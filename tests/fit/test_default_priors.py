@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 import lavbridge as lb
 from lavbridge.density.values import implied_moments
 from tests.support.r import r
-from tests.support.writings import WRITINGS
+from tests.support.writings import WRITINGS, growth
 
 
 def implied(fit):
@@ -58,6 +58,17 @@ def test_equivalent_models_have_one_posterior(name):
             + data[0].data.description.n.sum() * (units[1] - units[0])
         )
         assert abs(gap) < 4.5 * np.hypot(own.error, evidence.error)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"group": "half", "group_equal": ["lv.variances", "lv.covariances"]}]
+)
+def test_a_saved_growth_fit_keeps_its_marginal_likelihood(tmp_path, options):
+    data = lb.dataset("Demo.growth").assign(half=np.arange(400) % 2)
+    fit = lb.growth(growth(70, 1), data, **options, seed=1, cores=1)
+    fit.save(tmp_path / "fit.nc")
+    own, loaded = fit.margloglik(), lb.load(tmp_path / "fit.nc").margloglik()
+    assert loaded.estimate == pytest.approx(own.estimate, abs=4.5 * own.error)
 
 
 def indicators(n, loadings):

@@ -82,7 +82,7 @@ class Strengths:
             return self._correlation
         of_means = np.nan_to_num(about.cluster_covariance).mean(axis=0)
         of_means /= np.outer(about.pooled_sd, about.pooled_sd)
-        size = max(about.n.sum() / about.n_clusters.sum(), 1.5)
+        size = max(float(about.n.sum() / about.n_clusters.sum()), 1.5)
         within = (self._correlation - of_means) * size / (size - 1)
         if level == 1:
             return np.asarray(within)
@@ -111,7 +111,7 @@ def _least_squares(correlation: Floats, counts: Bools, loads: Bools, related: Bo
         loadings[loads], phi[related] = x[:n], x[n:]
         misfit = (loadings @ phi @ loadings.T - correlation) * counts
         slopes = [2 * (misfit @ loadings @ phi)[loads], (loadings.T @ misfit @ loadings)[related]]
-        return ((misfit**2).sum() + _RIDGE * x @ x) / 2, np.concatenate(slopes) + _RIDGE * x
+        return float((misfit**2).sum() + _RIDGE * x @ x) / 2, np.concatenate(slopes) + _RIDGE * x
 
     x = np.append(start[loads], np.zeros(related.sum()))
     options = {"maxiter": 200, "ftol": 1e-6}
