@@ -29,6 +29,7 @@ class Scale:
     coding: list[Constraint] = field(default_factory=list)  # sums of loadings that are fixed
     powers: dict[int, int] = field(default_factory=dict)  # of c, for each row that has one
     is_convention: bool = True
+    is_curve: bool = False  # its loadings shape its indicators' means, as in latent-basis growth
 
 
 def find_scales(diagram: Diagram, stated: Mapping[int, Prior]) -> dict[Node, Scale]:
@@ -48,6 +49,9 @@ def find_scales(diagram: Diagram, stated: Mapping[int, Prior]) -> dict[Node, Sca
         ways = [scale.markers, scale.coding, fixed & set(scale.variances)]
         # A fixed path into a scale is for the scale at its other end to answer for.
         others = [k for k in fixed - {*scale.markers, *scale.variances} if not _from(k, diagram)]
+        scale.is_curve = bool(scale.loadings) and all(
+            _shapes_means(n, diagram) for n in scale.nodes
+        )
         scale.is_convention = (
             bool(scale.variances)
             and sum(map(bool, ways)) == 1
@@ -70,6 +74,20 @@ def lower_order_first(diagram: Diagram, scale_of: Mapping[Node, Scale]) -> list[
         below = (scale_of.get(target(diagram.rows[k])) for k in scale.markers + scale.loadings)
         sorter.add(scale, *(x for x in below if x and x is not scale and x.is_convention))
     return list(sorter.static_order())
+
+
+def _shapes_means(factor: Node, diagram: Diagram) -> bool:
+    """Whether its mean is free, and its indicators have too few free origins to take that up."""
+    paths = (diagram.rows[k] for k in diagram.outgoing[factor])
+    indicators, leader = [target(row) for row in paths if row.op == "=~"], diagram.relations.leader
+    origins = {
+        leader[k]
+        for node in indicators
+        for part in diagram.parts(node)
+        for k in (diagram.intercept.get(part, -1), *diagram.thresholds[part][:1])
+        if k in leader
+    }
+    return diagram.has_free_intercept(factor) and len(origins) < len(indicators) - 1
 
 
 def _from(k: int, diagram: Diagram) -> bool:

@@ -119,3 +119,14 @@ def test_a_probit_slope_on_a_lognormal_predictor_is_recovered():
     data = pd.DataFrame({"x": x, "y": (x - 1 + rng.normal(size=300) > 0) * 1})
     slope = lb.sem("y ~ x", data, ordered=["y"], seed=1, cores=1).draws()["y~x"]
     assert abs(slope.mean() - 1) < 2.5 * slope.std()
+
+
+@pytest.mark.parametrize("more", ["", "\ns ~ x"])
+def test_a_latent_basis_leaves_a_small_slope_variance_small(more):
+    rng = np.random.default_rng(0)
+    slopes, basis = rng.normal(3, 0.15, (200, 1)), np.linspace(0, 1, 8) ** 0.7
+    data = pd.DataFrame(rng.normal(10, 1, (200, 1)) + slopes * basis + rng.normal(size=(200, 8)))
+    data = data.add_prefix("y")
+    syntax = f"i =~ 1*{' + 1*'.join(data)}\ns =~ 0*{' + '.join(data.columns[:-1])} + 1*y7"
+    fit = lb.growth(syntax + more, data.assign(x=rng.normal(size=200)), seed=1, cores=1)
+    assert fit.draws()["s~~s"].quantile(0.025) < 0.15**2 < fit.draws()["s~~s"].quantile(0.975)

@@ -11,6 +11,7 @@ from lavbridge.posterior.measures.prior_mass import log_prior_mass
 
 FIXED = "\nx1 ~~ 0.5*x1\nx2 ~~ 0.5*x2\nx1 + x2 ~ 4*1"
 GROUPS = {"group": "school", "group_equal": ["loadings", "intercepts", "residuals"]}
+CURVE = "s =~ 1*x1 + x2 + x3\nx1 ~~ 1*x1\nx2 ~~ 1*x2\nx3 ~~ 1*x3"
 SMALL = {
     "one factor": ("f =~ x1 + x2" + FIXED, {}),
     "a marker under causes": ("f =~ x1 + x2\nf ~ x3 + ageyr" + FIXED, {}),
@@ -22,6 +23,11 @@ SMALL = {
     "tied lags": ("f =~ x1\ng =~ x2\nh =~ x3\ng ~ a*f\nh ~ a*g\nx1 + x2 + x3 ~ 4*1", {}),
     "groups": ("f =~ x1 + x2\nx1 ~~ 0.5*x1\nx2 ~~ 0.5*x2", GROUPS),
     "growth": ("i =~ 1*x1 + 1*x2\ns =~ 70*x1 + 71*x2\nx1 ~~ 1*x1\nx2 ~~ 1*x2", {"kind": "growth"}),
+    "a latent basis": (CURVE, {"kind": "growth"}),
+    "a latent basis with a stated mean": (
+        CURVE,
+        {"kind": "growth", "priors": {"alpha": "normal(0,3)"}},
+    ),
     "thresholds": ("f =~ u + sex", {"ordered": ["u", "sex"]}),
     "a probit slope": ("u ~ x1", {"ordered": ["u"]}),
 }

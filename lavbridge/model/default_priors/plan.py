@@ -41,6 +41,7 @@ ITEM_SLOPES = Student(2.0, 1.0)
 LOOP_SLOPES = Student(2.0, 0.7)  # keeps paths off the ridge along which they and the residuals grow
 MEAN_WIDTH = 10.0
 CLASS_MEAN_WIDTH = 2.5  # a latent class may hold few rows or none
+CURVE_TEXT = "uniform[direction]"
 BY_LOADINGS, BY_INTERCEPTS = "implied[loadings]", "implied[intercepts]"
 
 
@@ -93,6 +94,8 @@ def written_texts(defaults: Defaults, rows: Sequence[Row], relations: Relations)
     for k in set(relations.leader.values()):
         if k in standard.leader:
             texts[k] = defaults.texts.get(standard.leader[k], "")
+        elif rows[k].op == "=~" and defaults.setting.scale_of[source(rows[k])].is_curve:
+            texts[k] = CURVE_TEXT
         elif rows[k].op == "=~":
             texts[k] = _joint_text(_loadings_t(defaults.setting, source(rows[k])))
         else:
@@ -148,8 +151,11 @@ class _Planner:
                 marker = self._path(scale.markers) if scale.markers else None
                 rank = self._ranked([path.rows[0] for path in paths], scale.markers)
                 t = _loadings_t(self._setting, scale.nodes[0])
-                self.texts |= {path.rows[0]: _joint_text(t) for path in paths}
-                yield Loadings(paths, marker, self._marker_sets(scale), t, rank)
+                self.texts |= {
+                    path.rows[0]: CURVE_TEXT if scale.is_curve and marker else _joint_text(t)
+                    for path in paths
+                }
+                yield Loadings(paths, marker, self._marker_sets(scale), scale.is_curve, t, rank)
 
     def slopes(self, wanted: Sequence[int]) -> Iterator[Slopes]:
         diagram, equations = self._diagram, defaultdict(list)

@@ -151,11 +151,16 @@ class Loadings:
 
     A marker is one of them. If it `sets_scale`, its prior is that of the factor's SD; otherwise
     the others are conditional on it.
+
+    That t gives the length of k loadings the density r^(k - 1) near zero. Where the means show the
+    loadings of a curve, nothing offsets that, and a small variance would be pushed up. There the
+    direction stays uniform, and the loadings' root mean square is half-t.
     """
 
     paths: Sequence[Path]
     marker: Path | None
     sets_scale: bool
+    is_curve: bool
     t: Student
     rank: float
 
@@ -179,6 +184,16 @@ class Loadings:
         if self.marker is None:
             return Density(_log_student(length, k, self.t.df), jacobian)
         marker = self._squared_marker(tracing, self.marker)
+        if self.is_curve:
+            stated, jacobian = (
+                _log_student(length / marker, k, 1.0),
+                jacobian - k / 2 * np.log(marker),
+            )
+            if not self.sets_scale:
+                return Density(stated, jacobian)
+            square = (length + marker) / (k + 1)
+            stated += _log_student(square, 1, self.t.df) + math.log(2)
+            return Density(stated, jacobian + 0.5 * np.log(square))
         joint = _log_student(length + marker, k + 1, self.t.df)
         if self.sets_scale:
             # `Variances` leaves the prior flat in the log of the pooled SD.
@@ -187,20 +202,33 @@ class Loadings:
 
     def draw(self, tracing: Tracing, draws: Draws) -> dict[int, Floats]:
         """A marker that sets the scale is drawn like the others. The caller must rescale to its value."""
-        k, found = len(self.paths), {}
+        found = {}
         if self.marker is None:
-            z = draws.student(k, self.t.df)
-        elif self.sets_scale:
-            z = draws.student(k + 1, self.t.df)
-            times = abs(z[k]) / np.sqrt(self._squared_marker(tracing, self.marker))
-            found = {j: times * tracing.setting.diagram.rows[j].value for j in self.marker.rows}
+            z = list(draws.student(len(self.paths), self.t.df))
         else:
-            width = (self.t.df + self._squared_marker(tracing, self.marker)) / (self.t.df + 1)
-            z = draws.student(k, self.t.df + 1) * np.sqrt(width)
+            marker = self._squared_marker(tracing, self.marker)
+            *z, size = self._beside_marker(draws, marker)
+            rows = tracing.setting.diagram.rows
+            if self.sets_scale:
+                found = {k: abs(size) / np.sqrt(marker) * rows[k].value for k in self.marker.rows}
         for path, own in zip(self.paths, z, strict=False):
             unit = self._unit(tracing, path) / np.sqrt(tracing.variance(path.sources, self.rank))
             found[path.rows[0]] = draws.signed(path.rows[0], own * unit)
         return found
+
+    def _beside_marker(self, draws: Draws, marker: Number) -> list[Floats]:
+        """The loadings in the t's units, with the marker last."""
+        k, df, size = len(self.paths), self.t.df, np.sqrt(marker)
+        if self.is_curve:
+            ratios = draws.student(k, 1.0)
+            if self.sets_scale:
+                size = abs(draws.student(1, df)[0]) * np.sqrt(
+                    (k + 1) / (1 + (ratios**2).sum(axis=0))
+                )
+            return [*(ratios * size), size]
+        if self.sets_scale:
+            return list(draws.student(k + 1, df))
+        return [*(draws.student(k, df + 1) * np.sqrt((df + marker) / (df + 1))), size]
 
     def _squared_marker(self, tracing: Tracing, marker: Path) -> Number:
         rows = tracing.setting.diagram.rows

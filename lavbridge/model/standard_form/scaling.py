@@ -42,8 +42,10 @@ def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: Strengths, e
     loadings = [k for k in dict.fromkeys(leader[j] for j in scale.loadings) if k in scale.powers]
     if not loadings or len({rows[k].value for k in fixed}) > 1:
         return written
+    if scale.is_curve and scale.markers:
+        return written
     has_causes = any(diagram.incoming[node] for node in scale.nodes)
-    if not has_causes and len({leader.get(k) for k in scale.variances}) == 1:
+    if not (has_causes or scale.is_curve) and len({leader.get(k) for k in scale.variances}) == 1:
         chosen = scale.variances
     else:
         candidates = [*filter(None, [scale.markers]), *(diagram.tied[k] for k in loadings)]
