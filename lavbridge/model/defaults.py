@@ -9,6 +9,7 @@ from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.constraints import Relations
 from lavbridge.model.default_priors.plan import MEAN_WIDTH, has_joint_default
 from lavbridge.model.default_priors.tracing import Setting
+from lavbridge.model.diagram import Node
 from lavbridge.model.graph import Graph, covariance_blocks
 from lavbridge.model.priors import Prior, parse_prior
 from lavbridge.model.table import Role, Row
@@ -105,21 +106,26 @@ def own_priors(setting: Setting, stated: Mapping[int, Prior]) -> dict[int, Prior
             or has_joint_default(diagram, leader)
         ):
             priors[leader] = _default([diagram.rows[k] for k in members], setting)
-    priors |= _factor_correlations(diagram.graph, diagram.relations, priors.keys() - stated.keys())
+    priors |= _factor_correlations(setting, priors.keys() - stated.keys())
     for _, nodes, cells in covariance_blocks(diagram.graph):
         _spread_joint_prior(diagram.rows, diagram.relations, priors, nodes, cells)
     return priors
 
 
-def _factor_correlations(
-    graph: Graph, relations: Relations, by_default: Collection[int]
-) -> dict[int, Prior]:
+def _is_measured(node: Node, setting: Setting) -> bool:
+    """Whether it is a factor, but not one with time scores, whose correlations err away from zero."""
+    if node[1] not in setting.diagram.latent:
+        return False
+    return len({setting.diagram.rows[k].value for k in setting.scale_of[node].markers}) < 2
+
+
+def _factor_correlations(setting: Setting, by_default: Collection[int]) -> dict[int, Prior]:
     """For full blocks of factors. A uniform prior would pull these poorly known values towards zero."""
-    found = []
-    for _, nodes, cells in covariance_blocks(graph):
+    graph, relations, found = setting.diagram.graph, setting.diagram.relations, []
+    for block, nodes, cells in covariance_blocks(graph):
         own = [k for (i, j), k in cells.items() if i < j]
         if (
-            nodes[0] >= len(graph.observed)
+            all(_is_measured((block, graph.nodes[j]), setting) for j in nodes)
             and len(own) == math.comb(len(nodes), 2)
             and {relations.leader.get(k) for k in own} == set(own)
             and all(k in by_default for k in own)

@@ -1,7 +1,8 @@
 """A model's parameters and prior as tapes, which every back end evaluates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from lavbridge.model.priors import Prior
 from lavbridge.model.signs import Flips, find_flips, linked_flips
 from lavbridge.model.starts import starting_values
 from lavbridge.model.table import Role, Row
-from lavbridge.model.tape import Value
+from lavbridge.model.tape import Value, Writer
 from lavbridge.model.transform import Transform
 from lavbridge.model.units import Units
 
@@ -31,7 +32,7 @@ class Program:
     parameters: Ints  # the table row of each parameter
     prior: Tape  # as stated; not normalized where it is cut
     folded: Tape  # averaged over the orientations, for sampling the posterior
-    search: Tape  # `folded` with a log barrier at each limit that u can cross, for optimizers
+    search: Tape  # `folded` with log barriers at each limit that u can cross and each neck, for optimizers
     unit: Floats  # (row,)
     spread: Floats  # (parameter,): the share of its unit by which one unit of u moves it
     flips: Flips
@@ -72,11 +73,13 @@ def write_program(
         asymmetric = [k for k in terms if not is_symmetric(rows[k], priors[k])]
         blocks = writer.sum([block_term(factor, priors, resolver) for factor in transform.factors])
         blocks += logit_terms(graph, priors, resolver)
+        barrier = writer.sum([wall.log() for wall in transform.walls if wall.terms])
         if defaults:
-            parts = defaults.densities(
-                resolver.row, lambda xs: writer.sum(map(writer.value, xs)).stored()
+            total = partial(_stored_sum, writer)
+            blocks += writer.sum(
+                writer.value(x) for term in defaults.densities(resolver.row, total) for x in term
             )
-            blocks += writer.sum(writer.value(x) for part in parts for x in part)
+            barrier += defaults.log_volume(resolver.row, total)
         checks = [writer.require(value) for value in positive if value.terms]
         sampled = folded(terms, asymmetric, flips, resolver) + blocks
         stated = (
@@ -84,7 +87,6 @@ def write_program(
             if len(flips.signs)
             else sampled
         )
-        barrier = writer.sum([wall.log() for wall in transform.walls if wall.terms])
     outputs = [
         0 if row.role is Role.DEFINED else resolver.row(k).slot() for k, row in enumerate(rows)
     ]
@@ -104,6 +106,10 @@ def write_program(
         flips=flips,
         linked=tuple(map(tuple, linked_flips(flips, asymmetric))),
     )
+
+
+def _stored_sum(writer: Writer, terms: Iterable[Value | float]) -> Value:
+    return writer.sum(map(writer.value, terms)).stored()
 
 
 def _spread(rows: Sequence[Row], data: Data) -> Floats:

@@ -31,6 +31,11 @@ class Scale:
     is_convention: bool = True
     is_curve: bool = False  # its loadings shape its indicators' means, as in latent-basis growth
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it has markers and no free loading, as a growth factor does."""
+        return bool(self.markers) and not self.loadings
+
 
 def find_scales(diagram: Diagram, stated: Mapping[int, Prior]) -> dict[Node, Scale]:
     """The scale of each node without a unit. `stated` holds the user's priors by leader."""

@@ -6,7 +6,10 @@ import pytest
 from arviz_stats.base import array_stats
 
 import lavbridge as lb
-from lavbridge.density.values import implied_moments
+from lavbridge.density.likelihood import marginal_likelihood
+from lavbridge.density.mode import climb
+from lavbridge.density.target import new_target
+from lavbridge.density.values import constrain, implied_moments
 from tests.support.r import r
 from tests.support.writings import WRITINGS, growth
 
@@ -130,3 +133,29 @@ def test_a_latent_basis_leaves_a_small_slope_variance_small(more):
     syntax = f"i =~ 1*{' + 1*'.join(data)}\ns =~ 0*{' + '.join(data.columns[:-1])} + 1*y7"
     fit = lb.growth(syntax + more, data.assign(x=rng.normal(size=200)), seed=1, cores=1)
     assert fit.draws()["s~~s"].quantile(0.025) < 0.15**2 < fit.draws()["s~~s"].quantile(0.975)
+
+
+def test_the_search_avoids_the_neck_of_a_factor_with_many_predictors():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(150, 20))).add_prefix("x")
+    factor = x @ np.tile([0.3, -0.2, 0.1, 0, 0], 4) + 0.66 * rng.normal(size=150)
+    data = x.assign(**{f"y{j}": 0.7 * (factor + rng.normal(size=150)) for j in range(4)})
+    spec = lb.Model("f =~ y0 + y1 + y2 + y3\nf ~ " + " + ".join(x), data).spec.standard
+    program = spec.program
+    target = new_target(spec, marginal_likelihood(spec), program.search)
+    free_loadings = [spec.rows[k].op == "=~" for k in program.parameters]
+    starts = rng.standard_normal((30, len(program.spread))) * 0.4 / program.spread
+    best = max((climb(target, start) for start in starts), key=lambda peak: peak[1])[0]
+    assert constrain(program.search, best)[0][free_loadings] == pytest.approx(1, abs=0.4)
+
+
+@pytest.mark.filterwarnings("ignore:lavaan")
+def test_a_growth_slope_that_does_not_vary_converges_with_predictors():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(200, 1)) + 0.5 * np.arange(4) + rng.normal(size=(200, 4))
+    data = pd.DataFrame(
+        np.hstack([y, rng.normal(size=(200, 6))]), columns=["t1", "t2", "t3", "t4", *"abcdeg"]
+    )
+    fit = lb.growth(growth(0, rest="i + s ~ a + b + c + d + e + g"), data, seed=1, cores=1)
+    assert fit.converged
+    assert (fit.compare_lavaan().query("op == '~'").gap.abs() < 0.3).all()

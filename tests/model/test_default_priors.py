@@ -28,6 +28,10 @@ SMALL = {
         CURVE,
         {"kind": "growth", "priors": {"alpha": "normal(0,3)"}},
     ),
+    "fixed loadings at two orders": (
+        "f =~ x1\ng =~ x2\nf ~~ v*f\ng ~~ v*g\nh =~ 1*f + 1*g\nh ~ x3\nx1 + x2 ~ 4*1",
+        {},
+    ),
     "thresholds": ("f =~ u + sex", {"ordered": ["u", "sex"]}),
     "a probit slope": ("u ~ x1", {"ordered": ["u"]}),
 }

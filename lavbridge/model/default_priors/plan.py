@@ -60,6 +60,20 @@ class Defaults:
         tracing = Tracing(self.setting, row, total)
         return [term.density(tracing) for term in self.terms]
 
+    def log_volume(self, row: Callable[[int], Number], total: Callable[..., Number]) -> Number:
+        """What an optimizer must add to the log density, for want of the volume around its point.
+
+        As a marker-scaled factor shrinks, so do its slopes and means, while its loadings grow. If
+        the former are more, the density rises without bound in a neck that holds no mass.
+        """
+        tracing, diagram, terms = Tracing(self.setting, row, total), self.setting.diagram, []
+        coefficients = {k for k in self.texts if diagram.rows[k].role is Role.COEFFICIENT}
+        for scale in dict.fromkeys(self.setting.scale_of.values()):
+            excess = sum(scale.powers[k] for k in coefficients & scale.powers.keys())
+            if scale.markers and scale.loadings and excess > 0:
+                terms.append(excess / 2 * np.log(tracing.variance(tuple(scale.nodes))))
+        return total(terms)
+
 
 def has_joint_default(diagram: Diagram, leader: int) -> bool:
     """Whether a parameter's default is one of the terms, and not a distribution of its own."""
@@ -150,6 +164,8 @@ class _Planner:
             if paths or self._marker_sets(scale):
                 marker = self._path(scale.markers) if scale.markers else None
                 rank = self._ranked([path.rows[0] for path in paths], scale.markers)
+                if scale.is_fixed:  # its slopes are in the markers' unit, and so come after them
+                    self._setting.rank.update(dict.fromkeys(scale.markers, rank := -0.5))
                 t = _loadings_t(self._setting, scale.nodes[0])
                 self.texts |= {
                     path.rows[0]: CURVE_TEXT if scale.is_curve and marker else _joint_text(t)
@@ -234,7 +250,7 @@ class _Planner:
         rows = [self._rows[k] for k in members]
         return Path(members, tuple(map(source, rows)), tuple(map(target, rows)))
 
-    def _ranked(self, leaders: Sequence[int], fixed: Sequence[int] = ()) -> int:
+    def _ranked(self, leaders: Sequence[int], fixed: Sequence[int] = ()) -> float:
         rows = [*fixed, *(k for leader in leaders for k in self._diagram.tied[leader])]
         rank = max(map(self._diagram.source_depth, rows))
         self._setting.rank.update(dict.fromkeys([*leaders, *fixed], rank))
@@ -243,7 +259,7 @@ class _Planner:
     def _slopes_t(self, outcome: Node) -> Student:
         if not self._diagram.in_loop.isdisjoint(self._diagram.incoming[outcome]):
             return LOOP_SLOPES
-        if not self._setting.has_residual_unit(outcome):
+        if not self._setting.has_residual_unit(outcome) or self._setting.scale_of[outcome].is_fixed:
             return SLOPES
         return ITEM_SLOPES if outcome[1] in self._diagram.items else FACTOR_SLOPES
 

@@ -294,7 +294,7 @@ class Slopes:
 
     def _squared_unit(self, tracing: Tracing) -> Number:
         return tracing.average(
-            [s**2 * tracing.squared_unit(node) for node, s in self.scales.items()]
+            [s**2 * tracing.squared_slope_unit(node) for node, s in self.scales.items()]
         )
 
 

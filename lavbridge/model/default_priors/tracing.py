@@ -204,6 +204,18 @@ class Tracing:
             return self._residual(node, node)
         return self._pooled_residual(self.setting.scale_of[node])
 
+    def squared_slope_unit(self, node: Node) -> Number:
+        """As `squared_unit`. But fixed loadings give a factor a unit that does not vanish with its variance."""
+        scale = self.setting.scale_of.get(node)
+        if not (scale and scale.is_fixed):
+            return self.squared_unit(node)
+
+        def compute() -> Number:
+            units = [self.squared_unit(target(self._rows[k])) for k in scale.markers]
+            return self.total(units) / self.total([self.row(k) ** 2 for k in scale.markers])
+
+        return self._once(("slope unit", scale), compute)
+
     def information(self, node: Node, seen: frozenset[Scale] = frozenset()) -> Number:
         """1 / d^2, where a shift of d in the node moves what is observed by about one unit."""
         scale = self.setting.scale_of.get(node)
