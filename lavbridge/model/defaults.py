@@ -10,7 +10,7 @@ from lavbridge.model.constraints import Relations
 from lavbridge.model.default_priors.plan import MEAN_WIDTH, has_joint_default
 from lavbridge.model.default_priors.tracing import Setting
 from lavbridge.model.diagram import Node
-from lavbridge.model.graph import Graph, covariance_blocks
+from lavbridge.model.graph import covariance_blocks
 from lavbridge.model.priors import Prior, parse_prior
 from lavbridge.model.table import Role, Row
 
@@ -75,25 +75,6 @@ def stated_priors(
             _check_suits(members[0], prior)
             priors[leader] = prior
     return priors
-
-
-def with_saved(
-    stated: Mapping[int, Prior],
-    saved: Mapping[str, Prior],
-    rows: Sequence[Row],
-    relations: Relations,
-    graph: Graph,
-) -> dict[int, Prior]:
-    """Saved priors, by row name, count as stated.
-
-    A correlation's default does not: it is on the standard form, which stating it would rule out.
-    """
-    leaders = set(relations.leader.values())
-    unstated = leaders - stated.keys() - set(relations.without_prior)
-    usual = {k: _UNIFORM_CORRELATION for k in unstated if rows[k].role is Role.COVARIANCE}
-    usual |= _factor_correlations(graph, relations, unstated)
-    found = {k: saved[rows[k].name] for k in leaders if rows[k].name in saved}
-    return {**stated, **{k: prior for k, prior in found.items() if prior != usual.get(k)}}
 
 
 def own_priors(setting: Setting, stated: Mapping[int, Prior]) -> dict[int, Prior]:

@@ -13,7 +13,7 @@ from lavbridge.model.constraints import Relations, relate
 from lavbridge.model.data import Data, Description
 from lavbridge.model.default_priors.plan import Defaults, plan_defaults, written_texts
 from lavbridge.model.default_priors.tracing import new_setting
-from lavbridge.model.defaults import own_priors, stated_priors, with_saved
+from lavbridge.model.defaults import own_priors, stated_priors
 from lavbridge.model.degenerate import check_groups
 from lavbridge.model.delta import check_scales
 from lavbridge.model.graph import Graph, path_graph
@@ -172,7 +172,8 @@ def assemble(
     units = find_units(rows, relations, data, ITEM_UNITS[link])
     stated = stated_priors(rows, relations, by_class)
     if saved:
-        stated = with_saved(stated, saved, rows, relations, graph)
+        leaders = set(relations.leader.values())
+        stated |= {k: saved[rows[k].name] for k in leaders if rows[k].name in saved}
     form = standard_form(rows, relations, graph, data, stated)
     reference = _by_block(changed(given, description=units_from), classes) if units_from else data
     setting = new_setting(form.diagram, stated, reference, ITEM_UNITS[link])

@@ -226,10 +226,10 @@ def _diagnostics(
 def _rows(spec: Spec) -> list[dict[str, Any]]:
     """Each row that has draws. Tied rows repeat their prior, so it does not matter which leads.
 
-    A row under a joint default has none: that follows from the table and the data's summaries.
+    A row under a default has none: that follows from the table and the data's summaries.
     """
     table = spec.describe_rows().loc[spec.reported, ["lhs", "op", "rhs", "group", "level"]]
-    priors = [str(spec.priors.get(spec.relations.leader.get(k, -1), "")) for k in spec.reported]
+    priors = [str(spec.stated.get(spec.relations.leader.get(k, -1), "")) for k in spec.reported]
     return table.assign(prior=priors, name=[spec.rows[k].name for k in spec.reported]).to_dict(
         "records"
     )
