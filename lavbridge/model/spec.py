@@ -54,11 +54,13 @@ class Spec:
     defaults: Defaults  # the other defaults, which are on the standard form's parameters
     program: Program  # without `defaults`, unless the table is its own standard form
 
-    @cached_property
+    @property
     def standard(self) -> Spec:
         """The same model in the form in which it is sampled. Its program has the whole prior."""
-        if not self.form.moves:
-            return self
+        return self._restated if self.form.moves else self
+
+    @cached_property
+    def _restated(self) -> Spec:
         diagram, data = self.form.diagram, self.by_block
         rows, relations, graph = tuple(diagram.rows), diagram.relations, diagram.graph
         units = find_units(rows, relations, data, ITEM_UNITS[self.link])

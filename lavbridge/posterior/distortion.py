@@ -63,7 +63,7 @@ def _is_vague(spec: Spec, k: int, prior: Prior) -> bool:
         return bool(np.ptp(ends) > _WIDE * unit)
     with np.errstate(all="ignore"):
         low, high = np.sort(ends.clip(0) ** {"sd": 1.0, "var": 0.5}.get(prior.scale, -0.5))
-    return bool(high >= np.sqrt(unit) and high > 5 * low)
+    return bool(high >= np.sqrt(unit) and high > 10 * low)
 
 
 @lru_cache

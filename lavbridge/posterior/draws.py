@@ -54,11 +54,14 @@ class Posterior:
         """Each row as the model was sampled, which is what likelihoods and moments take."""
         return row_values(self.spec, self.sample.parameters)
 
-    @cached_property
+    @property
     def standard(self) -> Posterior:
         """The same draws in the model's standard form, whose program holds the whole prior."""
-        if (spec := self.spec.standard) is self.spec:
-            return self
+        return self if self.spec.standard is self.spec else self._restated
+
+    @cached_property
+    def _restated(self) -> Posterior:
+        spec = self.spec.standard
         parameters = as_standard(self.spec, self.sample.parameters)
         # One draw gives a rough orientation, and the mean then a sharp one.
         parameters = align(spec.program, parameters, parameters[0, 0])

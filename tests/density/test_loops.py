@@ -60,7 +60,8 @@ def weak():
 @BACKENDS
 def test_each_quadrant_behind_weak_instruments_gets_its_exact_share(weak, backend):
     model, b, mass = weak
-    fit = model.sample(backend, seed=1)
+    with pytest.warns(lb.LavbridgeWarning, match="Stated priors that look vague distort"):
+        fit = model.sample(backend, seed=1)
     first, second = fit.draws()["y1~y2"], fit.draws()["y2~y1"]
     assert_share(fit, first > 0, mass[b > 0].sum())
     assert_share(fit, second > 0, mass[:, b > 0].sum())

@@ -159,3 +159,8 @@ def test_a_growth_slope_that_does_not_vary_converges_with_predictors():
     fit = lb.growth(growth(0, rest="i + s ~ a + b + c + d + e + g"), data, seed=1, cores=1)
     assert fit.converged
     assert (fit.compare_lavaan().query("op == '~'").gap.abs() < 0.3).all()
+
+
+def test_a_predictor_whose_cluster_part_does_not_vary_converges():
+    syntax = "level: 1\ny1 ~ x1\nlevel: 2\ny1 ~ x1"
+    assert lb.sem(syntax, lb.dataset("Demo.twolevel"), cluster="cluster", seed=1, cores=1).converged

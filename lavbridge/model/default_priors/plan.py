@@ -35,6 +35,8 @@ from lavbridge.model.scales import Scale
 from lavbridge.model.table import Role, Row
 
 SLOPES = Student(2.0, 3.5)
+# A predictor's cluster part may not vary, which leaves its slope with the prior's tail.
+CLUSTER_PART_SLOPES = Student(15.0, 3.5)
 # Over the residual SD. One standardized slope then has the arcsine prior of a factor correlation.
 FACTOR_SLOPES = Student(1.0, 1.0)
 ITEM_SLOPES = Student(2.0, 1.0)
@@ -260,7 +262,9 @@ class _Planner:
         if not self._diagram.in_loop.isdisjoint(self._diagram.incoming[outcome]):
             return LOOP_SLOPES
         if not self._setting.has_residual_unit(outcome) or self._setting.scale_of[outcome].is_fixed:
-            return SLOPES
+            causes = {self._rows[k].source for k in self._diagram.incoming[outcome]}
+            split = causes - self._diagram.columns - self._diagram.latent
+            return CLUSTER_PART_SLOPES if split and self._diagram.level(outcome) > 1 else SLOPES
         return ITEM_SLOPES if outcome[1] in self._diagram.items else FACTOR_SLOPES
 
     def _root(self, paths: Sequence[Path], n_equations: int) -> Floats:

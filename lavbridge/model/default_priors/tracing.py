@@ -177,10 +177,13 @@ class Tracing:
         return self.total(numbers) / len(numbers)
 
     def variance(self, nodes: tuple[Node, ...], rank: float = LAST) -> Number:
-        """The total variance, pooled over some nodes. One without any takes its unit's."""
+        """The total variance, pooled over some nodes.
+
+        One that is continuous takes its unit's, which does not vanish with a cluster part. So does one without any.
+        """
 
         def of(node: Node) -> Number:
-            if node[1] in self._diagram.columns or not self._varies(node, rank):
+            if node in self.setting.center or not self._varies(node, rank):
                 return self.setting.unit(node) ** 2
             return self._covariance(node, node, rank)
 

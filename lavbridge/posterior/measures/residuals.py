@@ -52,7 +52,7 @@ class Comparison:
         else:
             mean, cov = saturated(posterior)[:2]
             bounds = np.full((*mean.shape[:2], 2), np.nan)
-        self._sd = _sd(with_covariates(spec, mean, cov))
+        self._sd = _units(spec, with_covariates(spec, mean, cov))
         self._wanted = _determined(spec, cov, bounds)
         self.cells = list(_cells(spec, self._wanted))
         self.observed = self._scaled(mean[None], cov[None], bounds[None])[0]
@@ -82,6 +82,18 @@ class Comparison:
 def _sd(cov: Floats) -> Floats:
     variance = diagonals(cov)
     return np.sqrt(np.where(variance > 0, variance, 1.0))
+
+
+def _units(spec: Spec, cov: Floats) -> Floats:
+    """The observed SDs. A cluster part that hardly varies would make any residual seem large.
+
+    So its unit is at least half the standard error of a cluster's mean.
+    """
+    sd, about = _sd(cov), spec.data.description
+    if about.n_clusters is not None:
+        within = diagonals(cov)[::2] * spec.graph.present[::2, 1 : 1 + cov.shape[-1]]
+        sd[1::2] = np.fmax(sd[1::2], np.sqrt(within * (about.n_clusters / about.n)[:, None]) / 2)
+    return sd
 
 
 def _determined(spec: Spec, cov: Floats, bounds: Floats) -> tuple[Bools, Bools, Bools]:

@@ -100,8 +100,8 @@ def test_two_levels_against_lavaan():
 
 
 def test_a_saturated_two_level_model_leads_with_no_misfit_and_counts_one_way():
-    data = lb.dataset("Demo.twolevel").query("cluster <= 30")
-    syntax = "level: 1\n y1 + y2 ~ x1\n y1 ~~ y2\n level: 2\n y1 + y2 ~ x1\n y1 ~~ y2"
+    data = lb.dataset("Demo.twolevel")
+    syntax = "level: 1\n y1 + y2 ~ y4\n y1 ~~ y2\n level: 2\n y1 + y2 ~ y4\n y1 ~~ y2"
     fit = short_fit(lb.Model(syntax, data, cluster="cluster"), 200)
     table = list(criticism.fit_indices(fit._posterior))[-1]
     srmr = next(row for row in table.rows if row[0] == "SRMR")
@@ -109,6 +109,13 @@ def test_a_saturated_two_level_model_leads_with_no_misfit_and_counts_one_way():
     assert float(srmr[1]) < float(srmr[2]) / 2
     assert facts(fit._posterior)["Number of model parameters"] == "12"
     assert fit.fit_measures("npar").item() == 12
+
+
+def test_a_cluster_part_that_does_not_vary_is_no_misfit():
+    syntax = "level: 1\n y1 ~ x1\n level: 2\n y1 ~ x1"
+    fit = short_fit(lb.Model(syntax, lb.dataset("Demo.twolevel"), cluster="cluster"), 500)
+    found = fit.residuals().query("level == 2 and lhs == rhs == 'x1'")
+    assert abs(found["mean"].item()) < 0.25
 
 
 def test_draws_and_summaries_agree(hs_fit):
