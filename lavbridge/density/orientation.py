@@ -4,7 +4,7 @@ import numpy as np
 
 from lavbridge.arrays import Floats
 from lavbridge.density.labelling import Labelling
-from lavbridge.density.values import evaluate
+from lavbridge.density.values import cell_values, evaluate
 from lavbridge.model.program import Program
 from lavbridge.model.signs import orientations
 from lavbridge.model.spec import Spec
@@ -37,7 +37,7 @@ def align(program: Program, parameters: Floats, reference: Floats) -> Floats:
     """Flip each draw so that each factor's whole loading vector points the way of the reference's."""
     if not len(program.flips.signs):
         return parameters
-    values = evaluate(program.prior, parameters)[0]
+    values = cell_values(program.prior, parameters)
     pointer = evaluate(program.prior, reference)[0] / program.unit**2
     for signs, markers in zip(program.flips.signs, map(list, program.flips.markers), strict=True):
         values[values[..., markers] @ pointer[markers] < 0] *= signs

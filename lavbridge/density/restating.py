@@ -6,7 +6,7 @@ import numpy as np
 
 from lavbridge.arrays import Floats
 from lavbridge.density.orientation import oriented_mode
-from lavbridge.density.values import constrain, evaluate
+from lavbridge.density.values import cell_values, constrain
 from lavbridge.model.spec import Spec
 from lavbridge.model.standard_form.moves import Values
 
@@ -26,7 +26,7 @@ def _restated(
 ) -> Floats:
     if old is new:
         return parameters
-    values = np.ascontiguousarray(np.moveaxis(evaluate(old.program.prior, parameters)[0], -1, 0))
+    values = np.ascontiguousarray(np.moveaxis(cell_values(old.program.prior, parameters), -1, 0))
     with np.errstate(all="ignore"):
         changed = change(list(values))
     return np.stack([changed[k] for k in new.program.parameters], axis=-1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lavbridge.arrays import Floats, batches
 from lavbridge.density.prevalence import set_prevalences
+from lavbridge.kernels import instructions as op
 from lavbridge.kernels.instructions import Tape
 from lavbridge.kernels.structure import Structure, moments_each, new_implied
 from lavbridge.kernels.tape import constrain_each, evaluate_each, new_slots, unconstrain_each
@@ -43,9 +44,20 @@ def evaluate(tape: Tape, parameters: Floats) -> tuple[Floats, Floats]:
     return values, density
 
 
+def cell_values(tape: Tape, parameters: Floats) -> Floats:
+    """The first part of `evaluate`, from only the instructions that the rows need: often none."""
+    needed = set(tape.outputs.tolist())
+    for slot in tape.natural[::-1].tolist():
+        if slot in needed and tape.code[slot, 0] < op.FREE:
+            needed.update(tape.code[slot, 1:3].tolist())
+    return evaluate(
+        tape._replace(natural=tape.natural[np.isin(tape.natural, list(needed))]), parameters
+    )[0]
+
+
 def row_values(spec: Spec, parameters: Floats) -> Floats:
     """The value of each row of the table, `:=` included."""
-    values = evaluate(spec.program.prior, parameters)[0]
+    values = cell_values(spec.program.prior, parameters)
     set_defined(spec, values)
     return values
 

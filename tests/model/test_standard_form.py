@@ -107,7 +107,7 @@ def test_what_the_user_has_given_a_meaning_stays(hs, syntax, options):
 
 
 def test_a_factor_with_causes_takes_a_strong_marker(hs):
-    spec = lb.Model("f =~ agemo + x4 + x5 + x6\nf ~ x1", hs).spec.standard
+    spec = lb.Model("f =~ agemo + x4 + x5 + x6\ng =~ x1 + x2 + x3\nf ~ g", hs).spec.standard
     [marker] = [row.rhs for row in spec.rows if row.op == "=~" and not row.free]
     assert marker != "agemo"
 

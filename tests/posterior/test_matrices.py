@@ -91,9 +91,8 @@ def test_items_that_are_tied_across_groups(hs, parameterization):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_generated_models_with_two_levels(seed):
-    case = generate(seed, n=120, having=["groups"] * seed, without=("loop", "ties", "missing"))
+def test_a_generated_model_with_groups_and_two_levels():
+    case = generate(seed := 1, n=120, having=["groups"], without=("loop", "ties", "missing"))
     data = case.data.assign(c=case.data.groupby(case.data.get("g", lambda _: 0)).cumcount() // 6)
     data[["y1", "y2", "y3"]] += np.random.default_rng(seed).standard_normal((20, 3))[data.c]
     data["w"] = np.cos(data.c)

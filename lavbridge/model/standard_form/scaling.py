@@ -1,8 +1,8 @@
 """Sets each factor's scale in the way under which its posterior is nearest to normal.
 
-A factor with one variance and no causes gets a variance of 1, so that no loading is special. Any
-other gets its strongest indicator as a marker: a residual variance, or one group's, would be a
-poorly known unit for all the other rows.
+A factor with one variance, of which causes explain little, gets a variance of 1, so that no loading
+is special. Any other gets its strongest indicator as a marker: a small residual variance, or one
+group's, would be a poorly known unit for all the other rows.
 """
 
 from collections.abc import Mapping
@@ -44,8 +44,8 @@ def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: Strengths, e
         return written
     if scale.is_curve and scale.markers:
         return written
-    has_causes = any(diagram.incoming[node] for node in scale.nodes)
-    if not (has_causes or scale.is_curve) and len({leader.get(k) for k in scale.variances}) == 1:
+    is_explained = any(strengths.may_be_explained(node) for node in scale.nodes)
+    if not (is_explained or scale.is_curve) and len({leader.get(k) for k in scale.variances}) == 1:
         chosen = scale.variances
     else:
         candidates = [*filter(None, [scale.markers]), *(diagram.tied[k] for k in loadings)]

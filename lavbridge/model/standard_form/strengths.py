@@ -8,6 +8,7 @@ from lavbridge.model.diagram import Diagram, Node, source, target
 from lavbridge.model.graph import connected
 
 _RIDGE = 1e-3  # shares out evenly what the correlations leave open
+_LITTLE = 0.4  # of a factor's variance
 
 
 class Strengths:
@@ -31,6 +32,25 @@ class Strengths:
         for level in {row.level for row in rows} - self._fitted.keys():
             self._fitted[level] = self._fit(level)
         return np.abs([self._fitted[row.level][row.target, row.source] for row in rows])
+
+    def may_be_explained(self, factor: Node) -> bool:
+        """False if it has no causes, or only columns that carry little of what its indicators share."""
+        diagram, rows = self._diagram, self._diagram.rows
+        causes = tuple(rows[k].source for k in diagram.incoming[factor])
+        names = tuple(rows[k].target for k in diagram.outgoing[factor] if rows[k].op == "=~")
+        if not causes:
+            return False
+        if (
+            diagram.level(factor) > 1
+            or set(causes) - diagram.columns
+            or set(names) & diagram.latent
+        ):
+            return True
+        x, y = self._data.columns(causes), self._data.columns(names)
+        among, across = (self._correlation[np.ix_(a, y)] for a in (y, x))
+        explained = across.T @ np.linalg.lstsq(self._correlation[np.ix_(x, x)], across)[0]
+        weights = np.outer(*[_component(among)] * 2) * (1 - np.eye(len(y)))
+        return not (weights * explained).sum() < _LITTLE * (weights * among).sum()
 
     def _is_pure(self, node: Node) -> bool:
         diagram = self._diagram

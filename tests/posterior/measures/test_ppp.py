@@ -58,9 +58,8 @@ def test_misfit_is_seen_at_either_level_through_holes(level):
 
 def test_more_variables_than_rows_have_no_saturated_model(hs):
     fit = short_fit(lb.Model("f =~ x1 + x2 + x3 + x4 + x5 + x6", hs[:6]), 30)
-    with pytest.warns(lb.LavbridgeWarning, match="Do not use logl"):
-        found = fit.fit_measures(["ppp", "logl"])
-    assert np.isnan(found["ppp"]) and np.isfinite(found["logl"])
+    found = fit.fit_measures(["ppp", "waic"])
+    assert np.isnan(found["ppp"]) and np.isfinite(found["waic"])
     assert "fewer cases than variables" in found.attrs["notes"]["ppp"]
     assert cheap_ppp(fit._posterior) is None
     with pytest.raises(lb.DataError, match="saturated model"):
