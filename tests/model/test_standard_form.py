@@ -134,10 +134,10 @@ LEVELS = "level: 1\nh =~ v0 + v1 + v2\nk =~ u0 + u1 + u2\nlevel: 2\n"
 @pytest.mark.parametrize(
     ("syntax", "options"),
     [
-        (CROSSED + "f + h ~ x", {}),
+        (CROSSED + "k =~ x\nf + h ~ k", {}),
         (CROSSED, {"group": "half", "group_equal": "loadings", "std_lv": True}),
-        ("f =~ u0 + u1 + u2 + v0 + v1\nv0 ~~ v1\nf ~ x", {}),
-        (SPECIFIC + "f ~ x", {"std_lv": True}),
+        ("f =~ u0 + u1 + u2 + v0 + v1\nv0 ~~ v1\nk =~ x\nf ~ k", {}),
+        (SPECIFIC + "k =~ x\nf ~ k", {"std_lv": True}),
         (LEVELS + "f =~ u0 + u1 + u2 + v0 + v1 + v2\nf ~ x", {"cluster": "cluster"}),
     ],
 )

@@ -51,6 +51,18 @@ def second_order():
     return _scalings(TESTS | {"g": "visual textual speed"}, "", holzinger().iloc[::2])
 
 
+def equal_loadings():
+    ways = [("1", {}), ("a", {"std_lv": True})]
+    return [
+        lb.Model(f"f =~ {x}*x4 + {x}*x5 + {x}*x6\nf ~ x1 + sex", _pupils(), **more)
+        for x, more in ways
+    ]
+
+
+def a_factor_on_covariates():
+    return _scalings({"f": "x4 x5 x6"}, "f ~ sex + ageyr", _pupils())
+
+
 def units_and_origins():
     data, syntax = _pupils(), "f =~ x4 + x5 + x6\nf ~ x1 + ageyr + x1:ageyr"
     other = data.assign(
@@ -129,6 +141,8 @@ WRITINGS = {
         correlated_factors,
         latent_regression,
         second_order,
+        equal_loadings,
+        a_factor_on_covariates,
         units_and_origins,
         groups,
         ordinal_groups,

@@ -44,7 +44,12 @@ def _reset(diagram: Diagram, scale: Scale, written: Pin, strengths: Strengths, e
         return written
     if scale.is_curve and scale.markers:
         return written
-    is_explained = any(strengths.may_be_explained(node) for node in scale.nodes)
+    # Loadings that are all equal must become fixed ones, as the prior of slopes depends on that.
+    are_equal = len(loadings) == 1 and not scale.markers
+    is_explained = any(
+        diagram.incoming[node] and (are_equal or strengths.may_be_explained(node))
+        for node in scale.nodes
+    )
     if not (is_explained or scale.is_curve) and len({leader.get(k) for k in scale.variances}) == 1:
         chosen = scale.variances
     else:

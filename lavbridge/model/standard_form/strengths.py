@@ -34,12 +34,10 @@ class Strengths:
         return np.abs([self._fitted[row.level][row.target, row.source] for row in rows])
 
     def may_be_explained(self, factor: Node) -> bool:
-        """False if it has no causes, or only columns that carry little of what its indicators share."""
+        """False if its causes are columns that carry little of what its indicators share."""
         diagram, rows = self._diagram, self._diagram.rows
         causes = tuple(rows[k].source for k in diagram.incoming[factor])
         names = tuple(rows[k].target for k in diagram.outgoing[factor] if rows[k].op == "=~")
-        if not causes:
-            return False
         if (
             diagram.level(factor) > 1
             or set(causes) - diagram.columns
