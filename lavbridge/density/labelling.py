@@ -179,8 +179,7 @@ class Labelling:
 
         for row in (spec.rows[j] for j in np.flatnonzero(restated) if spec.rows[j].free):
             given = None if row.op == "~~" else spec.by_class.get(row.prior_class)
-            bounded = row.bounds != (-np.inf, np.inf)
-            if row.prior or bounded or (given and not is_symmetric(row, given)):
+            if row.prior or row.is_bounded or (given and not is_symmetric(row, given)):
                 return False
         pairs = self._rows[:, [c, d]].tolist()
         return all(

@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 from lavbridge.errors import ModelError, listing, suggestion
 from lavbridge.model.constraints import Relations
-from lavbridge.model.default_priors.plan import MEAN_WIDTH, has_joint_default
+from lavbridge.model.default_priors.plan import MEAN_WIDTH, has_joint_default, rounded_center
 from lavbridge.model.default_priors.tracing import Setting
 from lavbridge.model.diagram import Node
 from lavbridge.model.graph import covariance_blocks
@@ -152,7 +152,7 @@ def _default(members: list[Row], setting: Setting) -> Prior:
     # A modelled covariate's mean, or an intercept that is tied to a slope.
     sd = _rounded(MEAN_WIDTH * unit)
     center = setting.sample_mean.get(first.lhs, 0.0) if first.modelled_covariate else 0.0
-    return Prior("normal", (round(center, 3 - math.floor(math.log10(sd))) + 0.0, sd))
+    return Prior("normal", (rounded_center(center, sd), sd))
 
 
 def _rounded(number: float) -> float:

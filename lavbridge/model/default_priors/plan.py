@@ -201,10 +201,11 @@ class _Planner:
         diagram, together = self._diagram, defaultdict(list)
         nodes = {k: [target(self._rows[j]) for j in diagram.tied[k]] for k in wanted}
         reach = {k: self._reach(nodes[k]) for k in wanted}
-        for k in wanted:
-            first = nodes[k][0]
-            scale = None if reach[k][1] else self._setting.scale_of.get(first)
-            together[(scale, diagram.level(first)) if scale else k].append(k)
+        scales = {
+            k: None if reach[k][1] else self._setting.scale_of.get(nodes[k][0]) for k in wanted
+        }
+        for k, scale in scales.items():
+            together[(scale, diagram.level(nodes[k][0])) if scale else k].append(k)
 
         def order(leaders: list[int]) -> tuple[int, int]:
             return max((diagram.level(n), diagram.depth[n]) for k in leaders for n in nodes[k])
@@ -213,7 +214,7 @@ class _Planner:
             self._setting.rank.update(dict.fromkeys(leaders, rank))
             first, own = nodes[leaders[0]][0], {node for k in leaders for node in nodes[k]}
             width = self._width(leaders)
-            scale = None if reach[leaders[0]][1] else self._setting.scale_of.get(first)
+            scale = scales[leaders[0]]
             alike = (
                 n
                 for n in (scale.nodes if scale else ())
@@ -304,4 +305,9 @@ def intercept_text(setting: Setting, nodes: Sequence[Node], width: float) -> str
     """What the table shows for the intercept of observed variables."""
     mean = np.mean([setting.sample_mean[name] for _, name in nodes])
     sd = width * math.sqrt(np.mean([setting.units.size[1, name] ** 2 for _, name in nodes]))
-    return f"normal({round(mean, 3 - math.floor(math.log10(sd))) + 0.0:.15g},{_number(sd)})[mean]"
+    return f"normal({rounded_center(mean, sd):.15g},{_number(sd)})[mean]"
+
+
+def rounded_center(center: float, sd: float) -> float:
+    """A prior's centre, to the place of its SD's fourth digit, and never a negative zero."""
+    return round(center, 3 - math.floor(math.log10(sd))) + 0.0
